@@ -14,6 +14,9 @@ void plain_copy(const Tensor& to, const Tensor& from);
 
 void fill(const Tensor& to, const Scalar& value);
 
+// Sets the element at `to.data`.
+void store_scalar(const Tensor& to, const Scalar& value);
+
 // The element at `tensor.data`; of a complex one, the real part.
 Scalar first_element(const Tensor& tensor);
 

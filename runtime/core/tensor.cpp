@@ -30,7 +30,7 @@ bool Tensor::is_contiguous() const {
   return true;
 }
 
-bool Tensor::is_dense() const { return is_contiguous() || permuted(memory_order()).is_contiguous(); }
+bool Tensor::is_dense() const { return is_contiguous() || has_order(memory_order()); }
 
 Dims Tensor::memory_order() const {
   // An insertion sort: stable, and unlike std::stable_sort it allocates nothing.
@@ -91,6 +91,28 @@ Tensor Tensor::expanded(const Dims& to) const {
   for (int d = 0; d < rank(); ++d) {
     require(sizes[d] == to[added + d] || sizes[d] == 1, "shape {} does not broadcast to {}", sizes, to);
     if (sizes[d] == to[added + d]) result.strides[added + d] = strides[d];
+  }
+  return result;
+}
+
+std::optional<Tensor> Tensor::reshaped(const Dims& to) const {
+  Tensor result = contiguous(dtype, to, data);
+  if (is_contiguous()) return result;
+  // From the innermost dimension out, each new size is cut from a run of evenly spaced elements.
+  int source = rank();
+  int64_t run = 1;
+  int64_t stride = 1;
+  for (int d = to.size() - 1; d >= 0; --d) {
+    while (run % to[d] != 0) {
+      --source;
+      if (sizes[source] == 1) continue;
+      if (run == 1) stride = strides[source];
+      if (strides[source] != run * stride) return std::nullopt;
+      run *= sizes[source];
+    }
+    result.strides[d] = stride;
+    stride *= to[d];
+    run /= to[d];
   }
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "runtime/core/dims.h"
 #include "runtime/core/dtype.h"
@@ -38,6 +39,8 @@ struct Tensor {
   bool is_contiguous() const;
   // Contiguous under some order of its dimensions.
   bool is_dense() const;
+  // Dense with its dimensions in `order`.
+  bool has_order(const Dims& order) const { return permuted(order).is_contiguous(); }
   // Dimensions by falling stride.
   Dims memory_order() const;
 
@@ -50,6 +53,8 @@ struct Tensor {
   Tensor shifted(int64_t elements) const;
   // Throws unless the sizes broadcast.
   Tensor expanded(const Dims& to) const;
+  // Sizes with the same product. Nothing if the strides do not allow it.
+  std::optional<Tensor> reshaped(const Dims& to) const;
   // A complex tensor as reals with a last dimension of 2.
   Tensor as_real_pairs() const;
 };

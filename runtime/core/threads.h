@@ -25,4 +25,12 @@ void parallel_for(int64_t count, int64_t cost, const Body& body) {
   });
 }
 
+// Calls body(i) for each i in [0, count), likewise.
+template <class Body>
+void parallel_each(int64_t count, int64_t cost, const Body& body) {
+  parallel_for(count, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) body(i);
+  });
+}
+
 }  // namespace bpte

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace bpte::simd {
+
+struct MatrixView {
+  const float* data;
+  int64_t row_stride;
+  int64_t column_stride;
+
+  MatrixView from(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+  MatrixView transposed() const { return {data, column_stride, row_stride}; }
+};
+
+// c[m, n] = a[m, k] b[k, n], or += with `accumulate`, on the calling thread. It packs `b` as it goes, so it is for
+// operands that change between runs; constant weights are packed once, by XNNPACK.
+void gemm(float* c, int64_t c_stride, MatrixView a, MatrixView b, int64_t m, int64_t n, int64_t k, bool accumulate);
+
+}  // namespace bpte::simd
