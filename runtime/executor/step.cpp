@@ -1,0 +1,93 @@
+#include "runtime/executor/step.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/kernels/staging.h"
+
+namespace bpte {
+
+Step::Step(Graph& graph, const Node& node, bool allow_tuned)
+    : graph_(graph),
+      call_(graph, node),
+      allow_tuned_(allow_tuned),
+      dynamic_(graph.is_dynamic(node) || (node.op != nullptr && node.op->has(kShapeFromData))) {}
+
+void Step::prepare(DelegateCompiler* compiler) {
+  if (node().kind == Node::Kind::kDelegate) delegate_ = compiler->compile(call_);
+  if (dynamic_ || node().op == nullptr) return;
+  try {
+    if (node().kind == Node::Kind::kView) return bind_view();
+    if (node().op->shape) node().op->shape(call_);
+  } catch (const Error& error) {
+    // These shapes and arguments are all the file's own.
+    throw error.fault() == Fault::kRefused ? Error(Fault::kInvalid, error.what()) : error;
+  }
+  action_ = plan_call(call_, allow_tuned_);
+}
+
+bool Step::run() {
+  switch (node().kind) {
+    case Node::Kind::kOperator:
+      if (dynamic_) replan_if_changed();
+      if (action_) action_();
+      return true;
+    case Node::Kind::kView:
+      bind_view();
+      return true;
+    case Node::Kind::kDelegate:
+      delegate_->execute();
+      return true;
+    case Node::Kind::kMove:
+      move_value();
+      return true;
+    case Node::Kind::kJumpIfFalse:
+      return condition();
+  }
+  return true;
+}
+
+void Step::bind_view() const {
+  const std::optional<Tensor> view = node().op->view(call_);
+  require(view.has_value(), "a tensor of shape {} and strides {} has no such view", call_.tensor(0).sizes,
+          call_.tensor(0).strides);
+  Value& output = call_.output_value();
+  require(output.dynamic || view->sizes == output.tensor.sizes, "the result has shape {} but the program declares {}",
+          view->sizes, output.tensor.sizes);
+  output.tensor = *view;
+}
+
+void Step::move_value() const {
+  call_.output_value().scalar = call_.scalar(0);
+  call_.output_value().tensor = call_.tensor(0);
+}
+
+bool Step::condition() const {
+  if (!call_.value(0).is_tensor()) return call_.flag(0);
+  const Input<Bool> flags(call_.tensor(0));
+  return std::all_of(flags.data(), flags.data() + call_.tensor(0).numel(), [](Bool flag) { return flag.byte != 0; });
+}
+
+void Step::replan_if_changed() {
+  record_metadata(present_);
+  if (!planned_for_.empty() && present_ == planned_for_ && !node().op->has(kShapeFromData)) return;
+  planned_for_.clear();
+  action_ = plan_call(call_, allow_tuned_);
+  record_metadata(planned_for_);
+}
+
+void Step::record_metadata(std::vector<int64_t>& record) const {
+  record.clear();
+  const auto add = [&](ValueId id) {
+    const Value& value = graph_.values[id];
+    if (!value.dynamic) return;
+    record.push_back(value.is_tensor() ? value.tensor.rank() : static_cast<int64_t>(value.scalar.dtype()));
+    record.push_back(value.scalar.is_real() ? std::bit_cast<int64_t>(value.scalar.real()) : value.scalar.integer());
+    record.insert(record.end(), value.tensor.sizes.begin(), value.tensor.sizes.end());
+    record.insert(record.end(), value.tensor.strides.begin(), value.tensor.strides.end());
+  };
+  graph_.for_each_leaf(node().inputs, add);
+  graph_.for_each_leaf(node().outputs, add);
+}
+
+}  // namespace bpte

@@ -1,0 +1,32 @@
+#include <algorithm>
+
+#include "runtime/passes/passes.h"
+
+namespace bpte {
+
+void rewrite(Graph& graph, bool allow_tuned) {
+  fold_constants(graph, allow_tuned);
+  fuse_epilogues(graph);
+  choose_layouts(graph);
+  remove_dead_nodes(graph);
+  plan_memory(graph);
+}
+
+void remove_dead_nodes(Graph& graph) {
+  std::vector<int> reads = count_reads(graph);
+  std::vector<Node> kept;
+  kept.reserve(graph.nodes.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    // Only a node that cannot fail goes: a program whose unused part raises an error must still raise it.
+    if (node->kind == Node::Kind::kView && reads[node->outputs[0]] == 0 && !graph.is_dynamic(*node)) {
+      graph.for_each_leaf(node->inputs, [&](ValueId id) { --reads[id]; });
+      continue;
+    }
+    for (const ValueId id : node->outputs) graph.values[id].unread = reads[id] == 0;
+    kept.push_back(std::move(*node));
+  }
+  std::ranges::reverse(kept);
+  graph.nodes = std::move(kept);
+}
+
+}  // namespace bpte
