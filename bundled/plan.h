@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What a client asks of one bundle: which cases, how to run them and how to judge them.
+namespace bpte {
+
+enum class StatePolicy : uint8_t { kAuto, kFresh, kCarry, kShared };
+inline constexpr std::array<std::string_view, 4> kStatePolicyNames{"auto", "fresh", "carry", "shared"};
+inline std::string_view name_of(StatePolicy policy) { return kStatePolicyNames[static_cast<size_t>(policy)]; }
+
+enum class Metric : uint8_t { kClose, kRms };
+inline constexpr std::array<std::string_view, 2> kMetricNames{"close", "rms"};
+
+template <class Enum, size_t kCount>
+std::optional<Enum> from_name(const std::array<std::string_view, kCount>& names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
+}
+
+// What is unset keeps an earlier rule's value, or else the default.
+struct Settings {
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<uint64_t> int_steps;
+  std::optional<Metric> metric;
+  std::optional<double> rms_error;
+  std::optional<double> rms_warning;
+  std::optional<bool> first_output_only;
+  std::optional<StatePolicy> state;
+  std::optional<double> timeout;
+  std::optional<bool> skip;
+};
+
+// A bundle, one of its methods, one of that method's cases or one of that case's outputs.
+struct Place {
+  std::optional<std::string_view> method;
+  std::optional<uint32_t> index;
+  std::optional<uint32_t> output;
+};
+
+// An empty list stands for all.
+struct Selector {
+  std::vector<std::string> methods;  // Globs.
+  std::vector<uint32_t> cases;
+  std::vector<uint32_t> outputs;
+
+  // Whether all of `place` is selected.
+  bool covers(const Place& place) const;
+};
+
+struct Rule {
+  Selector selector;
+  Settings settings;
+};
+
+inline constexpr uint32_t kMostRepeats = 10'000'000;
+inline constexpr uint32_t kMostThreads = 1024;
+inline constexpr double kDefaultSecondsPerExecution = 600;
+
+struct RunPlan {
+  std::string engine = "native";
+  Selector filter;
+  std::vector<Rule> rules;                // Later ones win.
+  std::vector<std::string> method_order;  // Under `shared`, these run first.
+  uint32_t repeat = 1;
+  uint32_t threads = 0;  // 0 leaves the choice to the daemon.
+  bool timed = false;    // Latency matters, so the bundle needs the device to itself.
+  bool reference_kernels = false;
+  bool rewrite = true;
+
+  Settings settings_at(const Place& place) const;
+};
+
+// Shell wildcards, where * also matches a slash. An empty list matches everything.
+bool matches_any(const std::vector<std::string>& globs, std::string_view text);
+
+}  // namespace bpte
