@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace bpte {
+
+inline constexpr uint32_t kMostWorkers = 1024;
+
+struct DaemonSettings {
+  std::string listen;
+  std::string key_file;
+  std::string label;                    // The device's name in reports; the host name if empty.
+  std::string upload_dir = "/var/tmp";  // Unlike /tmp, it is seldom in memory.
+  uint32_t workers = 0;                 // 0 means one for each core.
+  uint32_t max_connections = 256;
+  uint64_t memory_limit_mb = 0;  // For one method's memory plan; 0 means the device's memory.
+};
+
+// Paths in the file count from its folder. Throws std::runtime_error, naming the file and the line.
+DaemonSettings read_daemon_settings(const std::string& path);
+
+}  // namespace bpte
