@@ -1,0 +1,2 @@
+bpte_component(daemon)
+target_link_libraries(bpte_daemon PUBLIC bpte_transport bpte_config)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "transport/descriptor.h"
+#include "transport/messages.h"
+
+namespace bpte {
+
+struct Job;
+
+// Whoever submitted a job. These calls must not reach back into the scheduler.
+class JobOwner {
+ public:
+  virtual ~JobOwner() = default;
+  virtual void case_ended(const Job& job, CaseResult&& result) = 0;
+  virtual void job_ended(const Job& job, const Verdict& verdict) = 0;
+};
+
+// A bundle on its way through the daemon.
+struct Job {
+  JobOwner* owner = nullptr;
+  uint64_t id = 0;                      // The owner's.
+  Submit request;                       // Its `job` is the worker's sequence number, and `resume` is kept current.
+  std::vector<std::byte> contents;      // What `request.contents` points at.
+  std::vector<SharedDescriptor> files;  // The weights, then the bundle unless it is in `contents`.
+  uint64_t bytes = 0;                   // Of the bundle and its weights.
+  bool exclusive = false;               // It runs with nothing beside it.
+  int false_starts = 0;                 // Workers that died before they began it.
+  Status worst = Status::kSkipped;      // Of the cases so far.
+};
+
+using JobPointer = std::unique_ptr<Job>;
+
+}  // namespace bpte

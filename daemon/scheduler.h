@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "daemon/worker.h"
+
+namespace bpte {
+
+// Shares the device out. Small bundles run side by side on one thread each; a bundle that is timed, large or alone
+// gets all of it. Owners take turns.
+class Scheduler {
+ public:
+  Scheduler(EventLoop& loop, uint32_t workers, const WorkerOptions& options);
+
+  // Starts a worker ahead of the first job. Throws Error.
+  void warm_up() { workers_.front()->start(); }
+  size_t worker_count() const { return workers_.size(); }
+
+  void submit(JobPointer job);
+  // Drops the owner's jobs and stops those that are running. It hears no more of them.
+  void cancel(const JobOwner* owner);
+
+ private:
+  struct Line {
+    const JobOwner* owner;
+    std::deque<JobPointer> jobs;
+  };
+
+  std::deque<JobPointer>& line_of(const JobOwner* owner);
+  bool is_idle() const;
+  Worker* worker_for(const Job& job) const;
+  void place_waiting_jobs();
+  void schedule_soon();
+  void schedule();
+  void check_deadlines();
+
+  EventLoop& loop_;
+  const uint32_t cores_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::list<Line> lines_;  // None is empty, and the first has the turn.
+  std::shared_ptr<bool> schedule_posted_ = std::make_shared<bool>(false);
+  Timer watch_;
+  bool watching_ = false;
+};
+
+}  // namespace bpte

@@ -1,0 +1,154 @@
+#include "daemon/worker.h"
+
+#include <algorithm>
+
+#include "daemon/worker_main.h"
+#include "runtime/core/error.h"
+#include "transport/local_socket.h"
+
+namespace bpte {
+namespace {
+
+constexpr size_t kDeepestQueue = 32;
+constexpr int kMostFalseStarts = 3;
+constexpr Seconds kCheckInterval{0.1};
+constexpr int kMostSilentChecks = 600;
+
+// Where the board says that its worker was.
+std::string whereabouts(const StatusBoard& board) {
+  if (!board.in_step) return " while reading the bundle";
+  std::string text = board.step.index == Step::kLoading ? " while loading the method" : "";
+  if (board.instruction < 0) return text;
+  const std::string_view name(board.name.data(), std::min<size_t>(board.name_size, board.name.size()));
+  return fmt::format("{} in instruction {} ({})", text, board.instruction, name);
+}
+
+}  // namespace
+
+Worker::Worker(EventLoop& loop, WorkerOptions options, Events events)
+    : loop_(loop), options_(std::move(options)), events_(std::move(events)) {}
+
+Worker::~Worker() { stop(); }
+
+void Worker::start() {
+  if (process_) return;
+  const SharedDescriptor board_file = std::make_shared<Descriptor>(create_board_file());
+  board_ = map_board(*board_file);
+  std::pair<Descriptor, Descriptor> ends = make_socket_pair();
+  std::shared_ptr<Channel> channel = make_local_channel(loop_, std::move(ends.first));
+  process_.emplace(options_.executable,
+                   std::vector<std::string>{"bpte", kWorkerCommand, std::to_string(options_.memory_limit)},
+                   ends.second);
+  channel_ = std::move(channel);
+  channel_->start({.on_message = [this](Message&& message) { handle(std::move(message)); },
+                   .on_lost = [this](const std::string& /*reason*/) { recover(); }});
+  channel_->send(Hello{}, {&board_file, 1});
+}
+
+void Worker::stop() {
+  process_.reset();
+  if (channel_) channel_->close();
+  channel_.reset();
+  missed_deadline_.reset();
+  silent_checks_ = 0;
+}
+
+bool Worker::accepts(const Job& job) const {
+  if (queue_.empty()) return true;
+  const Job& front = *queue_.front();
+  return filling_ && front.owner == job.owner && next_sequence_ - front.request.job < StatusBoard::kTickets;
+}
+
+void Worker::assign(JobPointer job) {
+  try {
+    start();
+  } catch (const std::exception& exception) {
+    return job->owner->job_ended(*job, verdict_of(exception));
+  }
+  job->request.job = next_sequence_++;
+  board_->ticket(job->request.job) = job->request.job;
+  channel_->send(job->request, job->files);
+  queue_.push_back(std::move(job));
+  if (queue_.size() >= kDeepestQueue) filling_ = false;
+}
+
+JobPointer Worker::pop(bool front) {
+  JobPointer job = std::move(front ? queue_.front() : queue_.back());
+  front ? queue_.pop_front() : queue_.pop_back();
+  if (queue_.size() <= kDeepestQueue / 2) filling_ = true;
+  return job;
+}
+
+void Worker::give_back(size_t count) {
+  for (; count > 0 && !queue_.empty() && board_->take_ticket(queue_.back()->request.job); --count) {
+    events_.on_return(pop(false));
+  }
+}
+
+void Worker::cancel(const JobOwner* owner) {
+  if (queue_.empty() || queue_.front()->owner != owner) return;
+  while (!queue_.empty()) pop(false);
+  stop();
+}
+
+void Worker::handle(Message&& message) {
+  silent_checks_ = 0;
+  const auto is_current = [&](const auto* end) {
+    return end != nullptr && !queue_.empty() && end->job == queue_.front()->request.job;
+  };
+  if (auto* end = std::get_if<CaseEnd>(&message); is_current(end)) {
+    Job& job = *queue_.front();
+    ++job.request.resume.reported;
+    job.worst = std::max(job.worst, end->result.verdict.status);
+    return job.owner->case_ended(job, std::move(end->result));
+  }
+  const auto* end = std::get_if<JobEnd>(&message);
+  verify(is_current(end) && end->case_count == queue_.front()->request.resume.reported, "a worker is out of step");
+  const JobPointer job = pop(true);
+  job->owner->job_ended(*job, end->verdict);
+  events_.on_room();
+}
+
+Seconds Worker::check_deadline() {
+  if (queue_.empty() || missed_deadline_) return kCheckInterval;
+  const double deadline = board_->deadline.load(std::memory_order_acquire);
+  const Seconds left(deadline - StatusBoard::now());
+  silent_checks_ = deadline == 0 ? silent_checks_ + 1 : 0;
+  if (deadline == 0 ? silent_checks_ > kMostSilentChecks : !(left.count() > 0)) {
+    // Its last results are still read, and the end of its socket then leads to recover().
+    missed_deadline_ = deadline;
+    process_->kill();
+  }
+  return left.count() > 0 ? std::min(left, kCheckInterval) : kCheckInterval;
+}
+
+bool Worker::charge(Job& job, const std::string& death, Verdict& verdict) {
+  const StatusBoard& board = *board_;
+  // It may have finished the late step just before it was killed.
+  const bool killed_in_error = missed_deadline_ && *missed_deadline_ != board.deadline;
+  if (killed_in_error) return true;
+  if (board.sequence != job.request.job) {
+    verdict = {Status::kError, fmt::format("the worker {} before it began, {} times", death, kMostFalseStarts)};
+    return ++job.false_starts < kMostFalseStarts;
+  }
+  verdict = missed_deadline_ ? Verdict{Status::kTimeout, fmt::format("timed out after {:g} s", board.seconds)}
+                             : Verdict{Status::kCrash, "the worker " + death};
+  verdict.message += whereabouts(board);
+  std::vector<Casualty>& casualties = job.request.resume.casualties;
+  if (!board.in_step || std::ranges::find(casualties, board.step, &Casualty::step) != casualties.end()) return false;
+  casualties.push_back({board.step, verdict});
+  return true;
+}
+
+void Worker::recover() {
+  const std::string death = process_->reap();
+  if (Verdict verdict; !queue_.empty() && !charge(*queue_.front(), death, verdict)) {
+    const JobPointer job = pop(true);
+    job->owner->job_ended(*job, verdict);
+  }
+  stop();
+  while (!queue_.empty()) events_.on_return(pop(false));
+  events_.on_room();
+}
+
+}  // namespace bpte

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "daemon/child_process.h"
+#include "daemon/job.h"
+#include "daemon/status_board.h"
+#include "transport/channel.h"
+
+namespace bpte {
+
+struct WorkerOptions {
+  std::string executable = "/proc/self/exe";
+  size_t memory_limit = 0;
+};
+
+// The daemon's handle on a worker process, which starts on demand and again after it dies. Its queued jobs are all of
+// one owner, so that cancelling them harms no one else.
+class Worker {
+ public:
+  struct Events {
+    Callback on_room;                           // Its queue has become shorter.
+    std::function<void(JobPointer)> on_return;  // A job is to be placed anew, ahead of those returned before.
+  };
+
+  Worker(EventLoop& loop, WorkerOptions options, Events events);
+  ~Worker();
+
+  // Throws Error when the process cannot be started.
+  void start();
+  // Ends the job with `error` when the process cannot be started.
+  void assign(JobPointer job);
+  bool accepts(const Job& job) const;
+  size_t load() const { return queue_.size(); }
+  bool runs_exclusively() const { return !queue_.empty() && queue_.front()->exclusive; }
+
+  // Returns up to `count` jobs that have not begun, from the back.
+  void give_back(size_t count);
+  void cancel(const JobOwner* owner);
+  // Kills the process if it has overrun. Returns the time until it should be checked again.
+  Seconds check_deadline();
+
+ private:
+  void handle(Message&& message);
+  JobPointer pop(bool front);
+  void stop();
+  void recover();
+  // Whether the job at the front can go on in a new process. If not, `verdict` ends it.
+  bool charge(Job& job, const std::string& death, Verdict& verdict);
+
+  EventLoop& loop_;
+  const WorkerOptions options_;
+  const Events events_;
+  std::optional<ChildProcess> process_;
+  std::shared_ptr<Channel> channel_;
+  std::shared_ptr<StatusBoard> board_;
+  std::deque<JobPointer> queue_;
+  uint64_t next_sequence_ = 1;
+  bool filling_ = true;                    // Refilling waits until the queue is half empty, to batch the writes.
+  std::optional<double> missed_deadline_;  // Set once it has been killed for overrunning.
+  int silent_checks_ = 0;
+};
+
+}  // namespace bpte

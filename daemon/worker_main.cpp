@@ -1,0 +1,126 @@
+#include "daemon/worker_main.h"
+
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "daemon/status_board.h"
+#include "runtime/core/error.h"
+#include "runtime/core/threads.h"
+#include "transport/frames.h"
+#include "transport/local_socket.h"
+
+namespace bpte {
+namespace {
+
+class WorkerLoop final : RunListener, Observer {
+ public:
+  explicit WorkerLoop(size_t memory_limit) : memory_limit_(memory_limit) {}
+
+  void run() {
+    while (const std::optional<Message> message = receive()) {
+      if (std::holds_alternative<Hello>(*message)) {
+        board_ = map_board(files_.take());
+        continue;
+      }
+      const auto* job = std::get_if<Submit>(&*message);
+      require(job != nullptr && board_ != nullptr, "the daemon sent an unexpected message");
+      std::vector<Descriptor> files(job->data.size() + (job->file != 0 ? 1 : 0));
+      for (Descriptor& file : files) file = files_.take();
+      if (board_->take_ticket(job->job)) serve(*job, files);
+    }
+  }
+
+ private:
+  std::optional<Message> receive() {
+    while (true) {
+      if (std::optional<Message> message = reader_.next()) return message;
+      const ssize_t count = files_.receive(STDIN_FILENO, reader_.space());
+      if (count == 0 || (count < 0 && errno == ECONNRESET)) return std::nullopt;
+      require_system(count > 0, "a worker cannot read from its daemon");
+      reader_.commit(count);
+    }
+  }
+
+  void serve(const Submit& job, std::span<const Descriptor> files) {
+    board_->in_step = false;
+    board_->sequence = job.job;
+    start_clock(kDefaultSecondsPerExecution);
+    reported_ = job.resume.reported;
+    Verdict verdict;
+    try {
+      verdict = run_job(job, files);
+    } catch (const std::exception& exception) {
+      verdict = verdict_of(exception);
+    }
+    append_frame(outbox_, JobEnd{job.job, verdict, reported_, job.plan.threads});
+    flush();
+  }
+
+  Verdict run_job(const Submit& job, std::span<const Descriptor> files) {
+    require(job.plan.engine == "native", "the daemon has no engine '{}'; it has: native", job.plan.engine);
+    set_thread_count(static_cast<int>(job.plan.threads));
+    std::vector<MappedFile> mapped;
+    mapped.reserve(files.size());
+    for (const Descriptor& file : files) mapped.emplace_back(file.get());
+    std::vector<DataFile> data_files;
+    for (size_t i = 0; i < job.data.size(); ++i) data_files.push_back({job.data[i].name, mapped[i].bytes()});
+    const Buffer contents(job.contents);
+    const Bytes bundle = job.file != 0 ? mapped.back().bytes() : contents.bytes();
+    return run_bundle({bundle, data_files, job.plan, job.resume, memory_limit_, this}, *native_, *this);
+  }
+
+  void begin(const Step& step, double seconds) override {
+    flush();
+    board_->step = step;
+    board_->in_step = true;
+    start_clock(seconds);
+  }
+
+  // The result waits for the next step or the job's end, which follow at once, so a small bundle takes one write.
+  void report(const CaseResult& result) override {
+    append_frame(outbox_, CaseEnd{board_->sequence, result});
+    ++reported_;
+  }
+
+  void enter(int instruction, std::string_view name) override {
+    StatusBoard& board = *board_;
+    board.instruction = instruction;
+    board.name_size = name.copy(board.name.data(), board.name.size());
+  }
+
+  void start_clock(double seconds) {
+    enter(-1, {});
+    board_->seconds = seconds;
+    board_->deadline.store(StatusBoard::now() + seconds, std::memory_order_release);
+  }
+
+  void flush() {
+    board_->deadline.store(0, std::memory_order_release);
+    for (Bytes rest = outbox_; !rest.empty();) {
+      const ssize_t count = send_with_descriptors(STDIN_FILENO, rest, {});
+      if (count < 0) _exit(0);  // The daemon has gone.
+      rest = rest.subspan(count);
+    }
+    outbox_.clear();
+  }
+
+  const size_t memory_limit_;
+  const std::unique_ptr<Engine> native_ = make_native_engine();
+  FrameReader reader_;
+  DescriptorQueue files_;
+  std::shared_ptr<StatusBoard> board_;
+  std::vector<std::byte> outbox_;
+  uint32_t reported_ = 0;
+};
+
+}  // namespace
+
+void serve_as_worker(size_t memory_limit) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_NAME, "bpte-worker");
+  WorkerLoop(memory_limit).run();
+}
+
+}  // namespace bpte
