@@ -1,0 +1,15 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(spdlog REQUIRED)
+
+bpte_component(host)
+target_link_libraries(bpte_host PUBLIC bpte_daemon
+                      PRIVATE Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json pugixml::pugixml spdlog::spdlog)
+# CLI11 runs once and takes long to optimise.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(bpte main.cpp)
+target_link_libraries(bpte PRIVATE bpte_host)
+set_target_properties(bpte PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -1,0 +1,168 @@
+#include "host/console.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <utility>
+
+#include "host/printable.h"
+
+namespace bpte {
+namespace {
+
+constexpr int kRed = 31, kGreen = 32, kYellow = 33;
+constexpr std::chrono::milliseconds kProgressInterval{100};
+
+bool is_color_terminal(std::FILE* stream) {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string_view(value != nullptr ? value : "");
+  };
+  return isatty(fileno(stream)) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
+std::string_view word_for(Status status, Expectation expectation) {
+  if (expectation == Expectation::kNone) return name_of(status);
+  return expectation == Expectation::kExpectedFailure ? "expected failure" : "unexpected pass";
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string remarks(const std::string& message, const std::string& reason) {
+  return printable((message.empty() ? "" : ": " + message) + (reason.empty() ? "" : " (" + reason + ")"));
+}
+
+bool is_notable(const CaseReport& each) {
+  const Status status = each.result.verdict.status;
+  return status > Status::kPass || each.expectation != Expectation::kNone || !each.result.warnings.empty();
+}
+
+bool tell_the_same(const CaseReport& a, const CaseReport& b) {
+  return a.result.suite == b.result.suite && a.result.verdict == b.result.verdict && a.expectation == b.expectation &&
+         a.reason == b.reason && !a.result.latency && !b.result.latency;
+}
+
+std::string summary_of(const RunReport& report) {
+  std::map<std::pair<Expectation, Status>, size_t> counts;
+  size_t cases = 0;
+  for (const BundleReport& bundle : report.bundles) {
+    ++counts[{bundle.expectation, bundle.expectation == Expectation::kNone ? bundle.verdict.status : Status::kPass}];
+    cases += bundle.cases.size();
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [kind, count] : counts) {
+    parts.push_back(fmt::format("{} {}", count, word_for(kind.second, kind.first)));
+  }
+  std::string text = fmt::format("{} ({}), {}, {:.2f} s", counted(report.bundles.size(), "bundle"),
+                                 fmt::join(parts, ", "), counted(cases, "case"), report.seconds);
+  for (const std::string& platform : report.platforms()) text += "; " + platform;
+  return printable(text);
+}
+
+}  // namespace
+
+Console::Console(std::FILE* stream, bool verbose)
+    : stream_(stream), verbose_(verbose), terminal_(is_color_terminal(stream)) {}
+
+std::string Console::colored(std::string_view text, int color) const {
+  return terminal_ ? fmt::format("\x1b[{}m{}\x1b[0m", color, text) : std::string(text);
+}
+
+std::string Console::label(Status status, Expectation expectation) const {
+  const int plain_color = is_failure(status) ? kRed : status == Status::kPass ? kGreen : kYellow;
+  const int expected_color = expectation == Expectation::kExpectedFailure ? kYellow : kRed;
+  return colored(word_for(status, expectation), expectation == Expectation::kNone ? plain_color : expected_color);
+}
+
+std::string Console::describe_cases(const BundleReport& bundle) const {
+  std::string text;
+  for (auto each = bundle.cases.begin(); each != bundle.cases.end();) {
+    const CaseReport& first = *each;
+    const CaseResult& result = first.result;
+    std::string title = title_of(result);
+    uint32_t last = result.index;
+    for (++each; each != bundle.cases.end() && each->result.index == last + 1 && tell_the_same(first, *each); ++each) {
+      title = fmt::format("{} cases {} to {}", result.method, result.index, ++last);
+    }
+    if (!verbose_ && !is_notable(first)) continue;
+    text += fmt::format("  {} {}{}", label(result.verdict.status, first.expectation), printable(title),
+                        remarks(result.verdict.message, first.reason));
+    if (result.state) text += fmt::format(" [state {}]", name_of(*result.state));
+    if (verbose_ && result.latency) {
+      text += fmt::format(", {:.4g} ms", result.latency->median);
+      if (result.executions > 1) {
+        text += fmt::format(" (median of {}; min {:.4g}, max {:.4g})", result.executions, result.latency->min,
+                            result.latency->max);
+      }
+    }
+    text += '\n';
+    if (first.expectation == Expectation::kExpectedFailure && !verbose_) continue;
+    for (const std::string& line : detail_lines(result)) text += "    " + line + "\n";
+  }
+  return text;
+}
+
+std::string Console::describe_bundle(const BundleReport& bundle) const {
+  std::string body = describe_cases(bundle);
+  if (!bundle.operators_not_in_stock.empty()) {
+    body += fmt::format("  note: stock ExecuTorch 1.6 has no kernel for {}\n",
+                        printable(fmt::to_string(fmt::join(bundle.operators_not_in_stock, ", "))));
+  }
+  if (bundle.fails_run && !bundle.settings_path.empty())
+    body += "  settings: " + printable(bundle.settings_path) + "\n";
+  if (!verbose_ && body.empty() && bundle.verdict.status <= Status::kPass) return {};
+  return fmt::format("{} {}{}\n{}", label(bundle.verdict.status, bundle.expectation), printable(bundle.path),
+                     bundle.has_own_verdict ? remarks(bundle.verdict.message, bundle.reason) : "", body);
+}
+
+void Console::write(const std::string& text) {
+  if (std::exchange(shows_progress_, false)) std::fputs("\r\x1b[K", stream_);
+  std::fputs(text.c_str(), stream_);
+  std::fflush(stream_);
+}
+
+void Console::print_concluded(const RunReport& report) {
+  std::string text;
+  for (; printed_ < report.bundles.size() && report.bundles[printed_].concluded; ++printed_) {
+    const BundleReport& bundle = report.bundles[printed_];
+    // One problem with the run is told once, not for each bundle that it kept from a device.
+    const bool never_sent = bundle.device.empty() && bundle.verdict.status == Status::kError;
+    if (!never_sent) text += describe_bundle(bundle);
+  }
+  if (!text.empty()) write(text);
+}
+
+void Console::update(const RunReport& report) {
+  print_concluded(report);
+  if (!terminal_ || (shows_progress_ && std::chrono::steady_clock::now() < next_progress_)) return;
+  next_progress_ = std::chrono::steady_clock::now() + kProgressInterval;
+  size_t done = 0, failed = 0, cases = 0;
+  for (const BundleReport& bundle : report.bundles) {
+    done += bundle.concluded;
+    failed += bundle.fails_run;
+    cases += bundle.cases.size();
+  }
+  write(fmt::format("{} of {}, {}{}", done, counted(report.bundles.size(), "bundle"), counted(cases, "case"),
+                    failed > 0 ? colored(fmt::format(", {} failed", failed), kRed) : ""));
+  shows_progress_ = true;
+}
+
+void Console::finish(const RunReport& report) {
+  print_concluded(report);
+  const int status = report.exit_status();
+  const auto reached_device = [](const BundleReport& bundle) { return !bundle.device.empty(); };
+  if (!report.problems.empty() && std::ranges::none_of(report.bundles, reached_device)) return write({});
+  std::string_view outcome = status == 0 ? "PASSED" : "FAILED";
+  if (status == 1 && std::ranges::none_of(report.bundles, &BundleReport::fails_run))
+    outcome = "FAILED, as no bundle passed";
+  write(fmt::format("{}: {}\n", colored(outcome, status == 0 ? kGreen : kRed), summary_of(report)));
+}
+
+}  // namespace bpte

@@ -1,0 +1,115 @@
+#include <nlohmann/json.hpp>
+
+#include "host/report_formats.h"
+#include "transport/messages.h"
+
+namespace bpte {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Growing an ordered object copies all of its members.
+Json new_object() {
+  constexpr size_t kMostMembers = 14;
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(kMostMembers);
+  return json;
+}
+
+template <class Value>
+void set_unless_empty(Json& json, const char* key, const Value& value) {
+  if (!value.empty()) json[key] = value;
+}
+
+void set_verdict(Json& json, const Verdict& verdict, Expectation expectation, const std::string& reason) {
+  json["status"] = name_of(verdict.status);
+  json["message"] = verdict.message;
+  if (expectation == Expectation::kExpectedFailure) json["expected_failure"] = true;
+  if (expectation == Expectation::kUnexpectedPass) json["unexpected_pass"] = true;
+  set_unless_empty(json, "reason", reason);
+}
+
+Json json_of(const Sample& sample) {
+  Json json = new_object();
+  json["index"] = sample.index;
+  json["actual"] = sample.actual;
+  json["expected"] = sample.expected;
+  return json;
+}
+
+Json json_of(const Difference& difference) {
+  Json json = new_object();
+  json["output"] = difference.output;
+  if (difference.elements == 0) return json;
+  json["elements"] = difference.elements;
+  json["differing"] = difference.differing;
+  for (const Sample& sample : difference.first) json["first"].push_back(json_of(sample));
+  json["worst"] = json_of(difference.worst);
+  const ErrorStatistics& errors = difference.statistics;
+  json["max_absolute_error"] = errors.max_absolute;
+  json["max_relative_error"] = errors.max_relative;
+  json["rms"] = errors.rms;
+  json["normalized_rms"] = errors.normalized_rms;
+  json["snr_db"] = errors.snr_db;
+  json["cosine_similarity"] = errors.cosine;
+  if (difference.passing_atol) json["passing_atol"] = *difference.passing_atol;
+  return json;
+}
+
+Json json_of(const CaseReport& report) {
+  const CaseResult& result = report.result;
+  Json json = new_object();
+  json["method"] = result.method;
+  json["index"] = result.index;
+  set_verdict(json, result.verdict, report.expectation, report.reason);
+  if (result.state) json["state"] = name_of(*result.state);
+  json["executions"] = result.executions;
+  if (result.mismatched_executions > 0) json["mismatched_executions"] = result.mismatched_executions;
+  if (result.latency) {
+    Json& latency = json["latency_ms"] = new_object();
+    latency["median"] = result.latency->median;
+    latency["min"] = result.latency->min;
+    latency["max"] = result.latency->max;
+  }
+  for (const Difference& difference : result.differences) json["differences"].push_back(json_of(difference));
+  set_unless_empty(json, "warnings", result.warnings);
+  return json;
+}
+
+Json json_of(const BundleReport& bundle) {
+  Json json = new_object();
+  json["path"] = bundle.path;
+  set_verdict(json, bundle.verdict, bundle.expectation, bundle.reason);
+  json["engine"] = bundle.engine;
+  set_unless_empty(json, "device", bundle.device);
+  set_unless_empty(json, "accelerators", bundle.accelerators);
+  if (bundle.threads > 0) json["threads"] = bundle.threads;
+  set_unless_empty(json, "settings", bundle.settings_path);
+  set_unless_empty(json, "operators_not_in_stock", bundle.operators_not_in_stock);
+  Json& cases = json["cases"] = Json::array();
+  for (const CaseReport& each : bundle.cases) cases.push_back(json_of(each));
+  return json;
+}
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+}  // namespace
+
+// One bundle a line, so that only one is ever held as a tree.
+std::string to_json(const RunReport& report) {
+  Json head = new_object();
+  head["bpte"] = software_version();
+  head["exit_status"] = report.exit_status();
+  head["problems"] = report.problems;
+  head["seconds"] = report.seconds;
+  head["platforms"] = report.platforms();
+  std::string text = dump(head);
+  text.back() = ',';
+  text += "\"bundles\":[";
+  for (const BundleReport& bundle : report.bundles) {
+    text.append(&bundle == report.bundles.data() ? "\n" : ",\n").append(dump(json_of(bundle)));
+  }
+  return text.append("\n]}\n");
+}
+
+}  // namespace bpte
