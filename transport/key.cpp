@@ -102,8 +102,6 @@ void use_pre_shared_key(SSL_CTX* context, const Key& key) {
           "OpenSSL cannot do TLS 1.3 with {}", kCipherName);
   SSL_CTX_set_psk_use_session_callback(context, offer_key);
   SSL_CTX_set_psk_find_session_callback(context, find_key);
-  // No certificate is trusted, so a peer that passes over the key and shows one is refused.
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
 }
 
 }  // namespace bpte

@@ -61,6 +61,8 @@ class TlsChannel final : public Channel {
 
   void open() override {
     if (endpoints_.empty()) return shake_hands(Stream::server);
+    // No certificate is trusted, so a server that passes over the key and shows one is refused.
+    stream_.set_verify_mode(asio::ssl::verify_peer);
     asio::async_connect(stream_.next_layer(), endpoints_,
                         [this, self = shared_from_this()](const error_code& error, const Tcp::endpoint& /*chosen*/) {
                           if (error) return lose("no daemon answers there: " + error.message());
