@@ -2,6 +2,7 @@
 #include "runtime/core/threads.h"
 #include "runtime/core/xnnpack_library.h"
 #include "runtime/kernels/linear/epilogue.h"
+#include "runtime/kernels/linear/narrow_guard.h"
 #include "runtime/kernels/linear/products.h"
 #include "runtime/kernels/pointwise/driver.h"
 #include "runtime/kernels/staging.h"
@@ -95,6 +96,9 @@ XnnpackOperator pack_weights(const Call& call, Form form, bool with_epilogue) {
 }
 
 Action plan_packed(const Call& call, Form form) {
+  const bool narrow = is_narrow_for_xnnpack(right_operand(call, form).sizes[1]);
+  const Tensor* bias = has_addend(call, form) && call.is_constant(form.addend) ? &call.tensor(form.addend) : nullptr;
+  if (narrow && !(is_surely_finite(&call.tensor(form.b)) && is_surely_finite(bias))) return nullptr;
   // XNNPACK adds a bias and clamps as it goes. Any other addend or factor takes another pass.
   bool is_plain =
       form.addend != 0 || (!call.value(3).dynamic && !call.value(4).dynamic && call.real(3) == 1 && call.real(4) == 1);
@@ -106,8 +110,9 @@ Action plan_packed(const Call& call, Form form) {
   const Tensor& a = call.tensor(form.a);
   check_xnnpack(xnn_reshape_fully_connected_nc_f32(op, static_cast<size_t>(a.numel() / a.sizes.back()), thread_pool()),
                 "plan the product");
-  return [&call, form, op, is_plain] {
+  return [&call, form, op, is_plain, narrow] {
     const Input<float> input(call.tensor(form.a));
+    if (narrow && !is_surely_finite(&input.tensor())) return multiply(call, form, true);
     const Output<float> out(call.output());
     check_xnnpack(xnn_setup_fully_connected_nc_f32(op, input.data(), out.data()), "set up the product");
     check_xnnpack(xnn_run_operator(op, thread_pool()), "run the product");

@@ -5,6 +5,7 @@
 #include "runtime/core/xnnpack_library.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/linear/epilogue.h"
+#include "runtime/kernels/linear/narrow_guard.h"
 #include "runtime/kernels/spatial/convolution.h"
 #include "runtime/kernels/staging.h"
 #include "runtime/simd/gemm.h"
@@ -62,28 +63,6 @@ XnnpackOperator pack(const Call& call, const Convolution& c) {
 // How much of a transposed convolution's output lies beyond its last window.
 int64_t adjustment_of(const WindowAxis& axis) {
   return axis.input - ((axis.output - 1) * axis.stride - 2 * axis.padding + axis.extent());
-}
-
-Action plan_packed(const Call& call, const Convolution& c) {
-  xnn_operator_t op = &call.cached<xnn_operator>([&] { return pack(call, c); });
-  const WindowAxis& y = c.window.axes[1];
-  const WindowAxis& x = c.window.axes[2];
-  size_t workspace_size = 0;
-  size_t alignment = 0;
-  check_xnnpack(c.transposed ? xnn_reshape_deconvolution2d_nhwc_f32(op, c.batch, y.output, x.output, adjustment_of(y),
-                                                                    adjustment_of(x), nullptr, nullptr, thread_pool())
-                             : xnn_reshape_convolution2d_nhwc_f32(op, c.batch, y.input, x.input, &workspace_size,
-                                                                  &alignment, nullptr, nullptr, thread_pool()),
-                "plan the convolution");
-  return [&call, op, workspace_size, transposed = c.transposed, order = channels_last_order(c.output_sizes.size())] {
-    const Input<float> input(call.tensor(kInput), order);
-    const Output<float> out(call.output(), order);
-    const Scratch workspace(workspace_size);
-    check_xnnpack(transposed ? xnn_setup_deconvolution2d_nhwc_f32(op, input.data(), out.data())
-                             : xnn_setup_convolution2d_nhwc_f32(op, workspace.data(), input.data(), out.data()),
-                  "set up the convolution");
-    check_xnnpack(xnn_run_operator(op, thread_pool()), "run the convolution");
-  };
 }
 
 constexpr int64_t kPositionsPerProduct = 96;
@@ -148,6 +127,35 @@ void convolve_by_products(const Call& call, const Convolution& c) {
   call.has(kBias) ? copy(out.tensor().permuted(order), call.tensor(kBias)) : fill(out.tensor(), Scalar());
   (c.transposed ? multiply_and_scatter : gather_and_multiply)(c, out.data(), input.data(), weights.data());
   Epilogue(call).apply(out.tensor(), true);
+}
+
+Action plan_packed(const Call& call, const Convolution& c) {
+  // Depthwise convolutions of 9 or 25 taps have kernels that fit them exactly.
+  const bool depthwise = !c.transposed && c.wide_channels == 1 && c.narrow_channels == 1 &&
+                         (c.window.kernel_volume() == 9 || c.window.kernel_volume() == 25);
+  const bool narrow = !depthwise && is_narrow_for_xnnpack(c.output_sizes[1] / c.groups);
+  if (narrow && !(is_surely_finite(&call.tensor(kWeight)) && is_surely_finite(call.optional_tensor(kBias))))
+    return nullptr;
+  xnn_operator_t op = &call.cached<xnn_operator>([&] { return pack(call, c); });
+  const WindowAxis& y = c.window.axes[1];
+  const WindowAxis& x = c.window.axes[2];
+  size_t workspace_size = 0;
+  size_t alignment = 0;
+  check_xnnpack(c.transposed ? xnn_reshape_deconvolution2d_nhwc_f32(op, c.batch, y.output, x.output, adjustment_of(y),
+                                                                    adjustment_of(x), nullptr, nullptr, thread_pool())
+                             : xnn_reshape_convolution2d_nhwc_f32(op, c.batch, y.input, x.input, &workspace_size,
+                                                                  &alignment, nullptr, nullptr, thread_pool()),
+                "plan the convolution");
+  return [&call, c, op, workspace_size, narrow, order = channels_last_order(c.output_sizes.size())] {
+    const Input<float> input(call.tensor(kInput), order);
+    if (narrow && !is_surely_finite(&input.tensor())) return convolve_by_products(call, c);
+    const Output<float> out(call.output(), order);
+    const Scratch workspace(workspace_size);
+    check_xnnpack(c.transposed ? xnn_setup_deconvolution2d_nhwc_f32(op, input.data(), out.data())
+                               : xnn_setup_convolution2d_nhwc_f32(op, workspace.data(), input.data(), out.data()),
+                  "set up the convolution");
+    check_xnnpack(xnn_run_operator(op, thread_pool()), "run the convolution");
+  };
 }
 
 }  // namespace
