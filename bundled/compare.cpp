@@ -56,26 +56,12 @@ struct Block {
 };
 
 // Whether a cheap test shows the whole block to be within tolerance.
-bool screen(const Block& block, Tolerance tolerance) {
-  if (is_complex(block.dtype)) {
-    // Parts that are each within half the bound put the modulus within it.
-    tolerance.rtol /= 2;
-    tolerance.atol /= 2;
-  }
-  const auto screen_as = [&]<class T>(const T* actual, const void* expected) {
-    return surely_close(actual, static_cast<const T*>(expected), block.parts(), tolerance.rtol, tolerance.atol);
-  };
-  const DType part = real_part_of(block.dtype);
-  if (part == DType::kF32) return screen_as(reinterpret_cast<const float*>(block.actual), block.expected);
-  if (part == DType::kF64) return screen_as(reinterpret_cast<const double*>(block.actual), block.expected);
-  if (std::memcmp(block.actual, block.expected, block.count * size_of(block.dtype)) == 0) return true;
-  if (is_integral(part)) return false;
-  std::array<float, 2 * kBlock> actual;
-  std::array<float, 2 * kBlock> expected;
-  const Converter widen = converter(DType::kF32, part);
-  widen(actual.data(), 1, block.actual, 1, block.parts());
-  widen(expected.data(), 1, block.expected, 1, block.parts());
-  return screen_as(actual.data(), expected.data());
+bool screen(const Block& block, const Tolerance& tolerance) {
+  // Complex parts that are each within half the bound put the modulus within it.
+  const double share = is_complex(block.dtype) ? 0.5 : 1;
+  return surely_close(real_part_of(block.dtype), block.actual, block.expected, block.parts(), tolerance.rtol * share,
+                      tolerance.atol * share) ||
+         std::memcmp(block.actual, block.expected, block.count * size_of(block.dtype)) == 0;
 }
 
 bool is_finite(Complex value) { return std::isfinite(value.real()) && std::isfinite(value.imag()); }

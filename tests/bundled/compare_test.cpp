@@ -134,6 +134,7 @@ TEST_CASE("the SIMD screen never changes a verdict, on any target") {
     check_against_formula<double, double>(DType::kF64);
     check_against_formula<F16, float>(DType::kF16);
     check_against_formula<BF16, float>(DType::kBF16);
+    CHECK(compare_lists(DType::kF16, std::vector(37, F16(kInf)), std::vector(37, F16(65504)), {0.01, 0}));
   }
   hwy::SetSupportedTargetsForTest(0);
 }
