@@ -14,6 +14,13 @@ constexpr int kMostFalseStarts = 3;
 constexpr Seconds kCheckInterval{0.1};
 constexpr int kMostSilentChecks = 600;
 
+// Short enough to see every step of the plan before its deadline.
+Seconds check_interval(const RunPlan& plan) {
+  double seconds = kCheckInterval.count();
+  for (const Rule& rule : plan.rules) seconds = std::min(seconds, rule.settings.timeout.value_or(seconds));
+  return Seconds(std::max(seconds, 1e-3));
+}
+
 // Where the board says that its worker was.
 std::string whereabouts(const StatusBoard& board) {
   if (!board.in_step) return " while reading the bundle";
@@ -119,7 +126,8 @@ Seconds Worker::check_deadline() {
     missed_deadline_ = deadline;
     process_->kill();
   }
-  return left.count() > 0 ? std::min(left, kCheckInterval) : kCheckInterval;
+  const Seconds interval = check_interval(queue_.front()->request.plan);
+  return left.count() > 0 ? std::min(left, interval) : interval;
 }
 
 bool Worker::charge(Job& job, const std::string& death, Verdict& verdict) {
