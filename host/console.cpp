@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "host/printable.h"
@@ -51,7 +52,9 @@ bool tell_the_same(const CaseReport& a, const CaseReport& b) {
 std::string summary_of(const RunReport& report) {
   std::map<std::pair<Expectation, Status>, size_t> counts;
   size_t cases = 0;
+  std::set<std::string> settings;
   for (const BundleReport& bundle : report.bundles) {
+    if (!bundle.settings_path.empty()) settings.insert(bundle.settings_path);
     ++counts[{bundle.expectation, bundle.expectation == Expectation::kNone ? bundle.verdict.status : Status::kPass}];
     cases += bundle.cases.size();
   }
@@ -63,6 +66,9 @@ std::string summary_of(const RunReport& report) {
   std::string text = fmt::format("{} ({}), {}, {:.2f} s", counted(report.bundles.size(), "bundle"),
                                  fmt::join(parts, ", "), counted(cases, "case"), report.seconds);
   for (const std::string& platform : report.platforms()) text += "; " + platform;
+  if (!settings.empty()) {
+    text += "; settings from " + (settings.size() == 1 ? *settings.begin() : counted(settings.size(), "file"));
+  }
   return printable(text);
 }
 
@@ -115,8 +121,6 @@ std::string Console::describe_bundle(const BundleReport& bundle) const {
     body += fmt::format("  note: stock ExecuTorch 1.6 has no kernel for {}\n",
                         printable(fmt::to_string(fmt::join(bundle.operators_not_in_stock, ", "))));
   }
-  if (bundle.fails_run && !bundle.settings_path.empty())
-    body += "  settings: " + printable(bundle.settings_path) + "\n";
   if (!verbose_ && body.empty() && bundle.verdict.status <= Status::kPass) return {};
   return fmt::format("{} {}{}\n{}", label(bundle.verdict.status, bundle.expectation), printable(bundle.path),
                      bundle.has_own_verdict ? remarks(bundle.verdict.message, bundle.reason) : "", body);

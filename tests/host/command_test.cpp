@@ -206,6 +206,7 @@ TEST_CASE("the nearest bpte.toml applies by glob, and flags override it") {
   const Run fixed({folder / "known", "--atol", "0.3"});
   CHECK(fixed.status == 1);
   CHECK_CONTAINS(fixed.output, "unexpected pass double case 1");
+  CHECK_CONTAINS(fixed.output, "settings from " + folder / "bpte.toml");
 
   folder.write("bpte.toml", "\natoll = 1");
   const Run faulty({folder.path()});
