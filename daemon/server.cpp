@@ -16,8 +16,8 @@ Server::Server(EventLoop& loop, const DaemonSettings& settings, Log log, const s
 }
 
 Address Server::listen(const Address& address, const std::optional<Key>& key) {
-  listener_ = bpte::listen(context_.loop, address, key, [this](std::shared_ptr<Channel> channel, const auto& peer) {
-    if (sessions_.size() < most_connections_) return adopt(std::move(channel), peer);
+  listener_ = bpte::listen(context_.loop, address, key, [this](const auto& channel, const auto& peer) {
+    if (sessions_.size() < most_connections_) return adopt(channel, peer);
     if (context_.log) context_.log(peer + ": dropped: max_connections is reached");
   });
   return listener_->address();
@@ -30,9 +30,9 @@ std::shared_ptr<Channel> Server::connect() {
   return make_local_channel(context_.loop, std::move(ends.second));
 }
 
-void Server::adopt(std::shared_ptr<Channel> channel, const std::string& peer) {
+void Server::adopt(const std::shared_ptr<Channel>& channel, const std::string& peer) {
   const uint64_t id = next_session_++;
-  sessions_.try_emplace(id, context_, std::move(channel), peer, [this, id] { sessions_.erase(id); });
+  sessions_.try_emplace(id, context_, channel, peer, [this, id] { sessions_.erase(id); });
 }
 
 }  // namespace bpte

@@ -24,7 +24,7 @@ class Server {
   std::shared_ptr<Channel> connect();
 
  private:
-  void adopt(std::shared_ptr<Channel> channel, const std::string& peer);
+  void adopt(const std::shared_ptr<Channel>& channel, const std::string& peer);
 
   Scheduler scheduler_;
   const SessionContext context_;
