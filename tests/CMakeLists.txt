@@ -33,3 +33,9 @@ target_link_libraries(bundled_tests PRIVATE hwy::hwy)
 target_link_libraries(host_tests PRIVATE nlohmann_json::nlohmann_json pugixml::pugixml)
 add_dependencies(daemon_tests bpte)
 add_dependencies(host_tests bpte)
+
+# Exporter-made programs and recorded PyTorch calls, down each of the runtime's paths.
+add_test(NAME runtime_bundles COMMAND bpte run "${CMAKE_CURRENT_SOURCE_DIR}/runtime_bundles")
+foreach(path no-rewrite reference-kernels)
+  add_test(NAME runtime_bundles_${path} COMMAND bpte run --${path} "${CMAKE_CURRENT_SOURCE_DIR}/runtime_bundles")
+endforeach()

@@ -51,7 +51,7 @@ void renorm(const Call& call) {
 enum BagArgument { kOffsets = 2, kMode = 4, kSampleWeights = 6, kIncludeLastOffset = 7, kPaddingIndex = 8 };
 enum BagMode { kSum, kMean, kMax };
 
-// Outputs 1 to 3 serve the backward pass: the bag of each index, each bag's size and where each maximum came from.
+// Outputs 1 to 3 serve the backward pass: the bag of each index, each bag's size and where each maximum came from (for a mean, the sizes again).
 // PyTorch leaves out those that its path does not need, so they take the shapes that the program declares.
 void bag_shape(const Call& call) {
   check_table(call);
@@ -97,7 +97,10 @@ void embedding_bag(const Call& call) {
       }
       ++size;
     }
-    if (bag < call.output(2).numel()) sizes[bag] = size;
+    // PyTorch counts the last bag to the end of the indices, even where a closing offset ends it sooner.
+    if (bag + 1 == call.output().sizes[0]) size += count - end;
+    if (mode != kSum && bag < call.output(2).numel()) sizes[bag] = size;
+    if (mode == kMean && bag < call.output(3).numel()) sources[bag] = size;
     for (int64_t c = 0; mode == kMean && size != 0 && c < width; ++c) result[c] /= static_cast<double>(size);
   }
 }

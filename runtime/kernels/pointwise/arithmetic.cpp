@@ -35,10 +35,19 @@ constexpr Math kModulo = math<2, kOrdered>([](auto a, auto b) { return floored_r
 constexpr Math kFmod = math<2, kOrdered>([](auto a, auto b) { return truncated_remainder(a, b); });
 constexpr Math kPower = math<2, kAllKinds>([](auto a, auto b) { return power(a, b); });
 
+template <class Narrow>
+constexpr Math kTruncatedIn = math<2, kReals>([](auto a, auto b) {
+  return std::trunc(cast<float>(cast<Narrow>(a / b)));
+});
+
 Choice choose_division(const Call& call) {
   if (!call.has(2)) return {kQuotient};
   if (call.text(2) == "floor") return {kFloored};
   require(call.text(2) == "trunc", "argument 'rounding_mode' is '{}', not 'floor' or 'trunc'", call.text(2));
+  // Between tensors of a narrow float, PyTorch rounds the quotient to that type before it truncates.
+  const bool of_tensors = call.value(1).is_tensor() && call.tensor(1).numel() > 1;
+  if (of_tensors && call.output().dtype == DType::kF16) return {kTruncatedIn<F16>};
+  if (of_tensors && call.output().dtype == DType::kBF16) return {kTruncatedIn<BF16>};
   return {math<2, kOrdered>([](auto a, auto b) { return truncated_quotient(a, b); })};
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/kernels/reduce/axes.h"
 #include "runtime/simd/rows.h"
 
-// Operators that pick elements by rank. NaN sorts above every number, and ties go to the lower index.
+// Operators that pick elements by rank. NaN sorts above every number,  and ties go to the lower index except in topk.
 namespace bpte {
 namespace {
 
@@ -94,10 +94,27 @@ struct Sorting {
   int dim;
   int64_t count;
   bool descending;
+  // For topk, which leaves ties as they fall.
+  bool unstable = false;
+  bool sorted = true;
 };
 
+// PyTorch's topk makes these same calls, so with the same standard library ties fall as in the expected outputs.
+template <class T>
+void order_row(const Sorting& wanted, const T* row, std::span<int64_t> order, int64_t count) {
+  std::iota(order.begin(), order.end(), 0);
+  if (!wanted.unstable) return std::sort(order.begin(), order.end(), index_order(row, wanted.descending));
+  const auto before = [&](int64_t i, int64_t j) {
+    return sorts_before(row[wanted.descending ? j : i], row[wanted.descending ? i : j]);
+  };
+  if (count * 64 <= std::ssize(order))
+    return std::partial_sort(order.begin(), order.begin() + count, order.end(), before);
+  std::nth_element(order.begin(), order.begin() + count - 1, order.end(), before);
+  if (wanted.sorted) std::sort(order.begin(), order.begin() + count - 1, before);
+}
+
 Sorting sorting_of_topk(const Call& call) {
-  return {call.dim(2, call.tensor(0).rank()), call.integer(1), call.flag(3)};
+  return {call.dim(2, call.tensor(0).rank()), call.integer(1), call.flag(3), true, call.flag(4)};
 }
 
 Sorting sorting_of_sort(const Call& call) {
@@ -128,8 +145,7 @@ Operator sorting(std::string_view name, std::string_view signature) {
       parallel_each(axes.rows, 8 * axes.length, [&](int64_t r) {
         const T* row = input.data() + r * axes.length;
         const ScratchArray<int64_t> order(axes.length);
-        std::iota(order.begin(), order.end(), 0);
-        std::partial_sort(order.begin(), order.begin() + count, order.end(), index_order(row, wanted.descending));
+        order_row(wanted, row, {order.begin(), order.end()}, count);
         for (int64_t i = 0; i < count; ++i) {
           indices[r * count + i] = order[i];
           values[r * count + i] = row[order[i]];

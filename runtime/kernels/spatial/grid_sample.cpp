@@ -19,7 +19,8 @@ struct Samples {
   int count = 0;
 };
 
-// T is the type that PyTorch finds positions in, which decides the nearest one at a tie.
+// PyTorch finds positions in the tensors' own dtype. In a narrow one that moves them by much of a pixel, so each
+// step here is rounded as it is there.
 template <class T>
 class Sampler {
  public:
@@ -27,10 +28,13 @@ class Sampler {
       : interpolation_(call.integer(2)),
         padding_(call.integer(3)),
         align_corners_(call.flag(4)),
-        size_(static_cast<T>(size)) {}
+        size_(static_cast<T>(size)),
+        dtype_(call.tensor(0).dtype),
+        is_volume_(call.tensor(0).rank() == 5) {}
 
   Samples operator()(T coordinate) const {
-    const T x = align_corners_ ? (coordinate + 1) * ((size_ - 1) / 2) : (coordinate + 1) * (size_ / 2) - T(0.5);
+    const T stretched = rounded(rounded(coordinate + 1) * (align_corners_ ? size_ - 1 : size_));
+    const T x = align_corners_ ? stretched / 2 : rounded(stretched - 1) / 2;
     Samples samples;
     const auto add = [&](T position, double weight) {
       if (!(position >= 0 && position < size_)) return;
@@ -39,7 +43,7 @@ class Sampler {
     };
     if (interpolation_ == kCubic) {
       for (const T step : {-1, 0, 1, 2})
-        add(padded(std::floor(x) + step), cubic_weight(std::floor(x) + step - x, -0.75));
+        add(padded(std::floor(x) + step), cubic_weight(step - rounded(x - std::floor(x)), -0.75, [&](double v) { return rounded(static_cast<T>(v)); }));
     } else if (const T inside = padded(x); interpolation_ == kNearest) {
       add(std::nearbyint(inside), 1);
     } else {
@@ -50,13 +54,21 @@ class Sampler {
   }
 
  private:
+  T rounded(T x) const {
+    return dtype_ == DType::kF16 ? cast<T>(cast<F16>(x)) : dtype_ == DType::kBF16 ? cast<T>(cast<BF16>(x)) : x;
+  }
+
   T padded(T x) const {
     if (padding_ == kZeros) return x;
     if (padding_ == kReflection) {
       const T low = align_corners_ ? 0 : T(-0.5);
       const T span = align_corners_ ? size_ - 1 : size_;
-      const T folded = span > 0 ? std::fmod(std::abs(x - low), 2 * span) : 0;
-      x = low + std::min(folded, 2 * span - folded);
+      const T distance = rounded(std::abs(x - low));
+      const T turns = std::trunc(rounded(distance / (2 * span)));
+      const T folded = span <= 0    ? 0
+                       : is_volume_ ? std::fmod(distance, 2 * span)
+                                    : rounded(distance - rounded(turns * 2 * span));
+      x = rounded(low + std::min(folded, rounded(2 * span - folded)));
     }
     return x > 0 ? std::min(x, size_ - 1) : 0;
   }
@@ -65,6 +77,8 @@ class Sampler {
   int64_t padding_;
   bool align_corners_;
   T size_;
+  DType dtype_;
+  bool is_volume_;
 };
 
 template <int kDims>

@@ -143,8 +143,6 @@ class Resizer {
         T* result = out.data() + i * sizes[3] * pixel;
         for (int64_t x = 0; x < sizes[3]; ++x)
           blend(result + x * pixel, &blended[columns_.first[x] * pixel], columns_.weights_of(x), pixel);
-        if (self.dtype != DType::kU8) continue;
-        for (T& value : std::span(result, sizes[3] * pixel)) value = std::clamp<T>(std::floor(value + T(0.5)), 0, 255);
       }
     });
   }
@@ -154,6 +152,52 @@ class Resizer {
   Taps<T> columns_;
 };
 
+// PyTorch filters u8 images in fixed point, with weights of 15 bits, and rounds after each direction.
+class ByteFilter {
+ public:
+  ByteFilter(const Call& call, Filter filter, int dim) : taps_(axis_of(call, filter, dim), filter) {
+    const double largest = std::ranges::max(taps_.weights);
+    while (bits_ < 22 && std::round(std::ldexp(largest, bits_ + 1)) < 1 << 15) ++bits_;
+    for (double& weight : taps_.weights) weight = std::round(std::ldexp(weight, bits_));
+  }
+
+  // From [outer, length, inner] to [outer, outputs, inner].
+  void apply(uint8_t* out, const uint8_t* in, int64_t outer, int64_t length, int64_t inner) const {
+    const int64_t outputs = std::ssize(taps_.first);
+    parallel_each(outer * outputs, 4 * inner, [&](int64_t i) {
+      const uint8_t* rows = in + (i / outputs * length + taps_.first[i % outputs]) * inner;
+      const std::span<const double> weights = taps_.weights_of(i % outputs);
+      for (int64_t c = 0; c < inner; ++c) {
+        int64_t sum = (int64_t{1} << bits_) / 2;
+        for (size_t j = 0; j < weights.size(); ++j) sum += truncate_to_integer(weights[j]) * rows[j * inner + c];
+        out[i * inner + c] = static_cast<uint8_t>(std::clamp<int64_t>(sum >> bits_, 0, 255));
+      }
+    });
+  }
+
+ private:
+  Taps<double> taps_;
+  int bits_ = 0;
+};
+
+Action plan_bytes(const Call& call, Filter filter) {
+  return [&call, rows = ByteFilter(call, filter, 0), columns = ByteFilter(call, filter, 1)] {
+    const Dims& sizes = call.tensor(0).sizes;
+    const int64_t width = call.output().sizes[3];
+    const Input<uint8_t> input(call.tensor(0));
+    const Output<uint8_t> out(call.output());
+    const ScratchArray<uint8_t> stretched(sizes.product(0, 3) * width);
+    columns.apply(stretched.data(), input.data(), sizes.product(0, 3), sizes[3], 1);
+    rows.apply(out.data(), stretched.data(), sizes.product(0, 2), sizes[2], width);
+  };
+}
+
+template <class T>
+Action plan_resize(const Call& call, Filter filter) {
+  if (call.tensor(0).dtype == DType::kU8) return plan_bytes(call, filter);
+  return [&call, resize = Resizer<T>(call, filter)] { resize(call); };
+}
+
 Operator resizing(std::string_view name, std::string_view signature, Filter filter) {
   const auto shape = [filter](const Call& call) {
     if (call.tensor(0).dtype != DType::kU8) require_floating(call.tensor(0));
@@ -161,10 +205,9 @@ Operator resizing(std::string_view name, std::string_view signature, Filter filt
     call.resize({call.tensor(0).sizes[0], call.tensor(0).sizes[1], height, axis_of(call, filter, 1).output});
   };
   const auto tuned = [filter](const Call& call) -> Action {
-    if (call.tensor(0).dtype == DType::kF64) return [&call, resize = Resizer<double>(call, filter)] { resize(call); };
-    return [&call, resize = Resizer<float>(call, filter)] { resize(call); };
+    return (call.tensor(0).dtype == DType::kF64 ? plan_resize<double> : plan_resize<float>)(call, filter);
   };
-  return {name,  signature,   shape, [filter](const Call& call) { Resizer<double>(call, filter)(call); },
+  return {name,  signature,   shape, [filter](const Call& call) { plan_resize<double>(call, filter)(); },
           tuned, kKeepsLayout};
 }
 
