@@ -112,6 +112,10 @@ def calls_that_opinfo_lacks(dtype):
         yield from ((getattr(aten, name).Scalar, x, number) for number in (3, -2, 0.1))
     yield from ((shift.Tensor_Scalar, x, n) for shift in (aten.bitwise_left_shift, aten.bitwise_right_shift) for n in (2, 40))
     yield from ((aten.div.Scalar_mode, x, -2, {"rounding_mode": mode}) for mode in ("floor", "trunc", None))
+    for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "remainder"):
+        yield getattr(aten, name).Scalar_Tensor, 77, x
+    for shift in (aten.__lshift__, aten.__rshift__):
+        yield from ((shift.Scalar, x, 3), (shift.Tensor, x, new(5)))
     yield aten.pow.Scalar, 2, x
     yield aten.bucketize.Scalar, 2, new(6).float().sort().values.to(dtype)
     yield aten.copy.default, x, new(5).float()

@@ -30,7 +30,7 @@ void embedding(const Call& call) {
 
 void renorm_shape(const Call& call) {
   check_table(call);
-  require_floating(call.output());
+  if (is_integral(call.output().dtype)) reject_dtype(call.output().dtype);
   shape_like_input(call);
 }
 
@@ -40,10 +40,10 @@ void renorm(const Call& call) {
   copy(call.output(), weight);
   for (int64_t i = 0; i < call.tensor(1).numel(); ++i) {
     const int64_t row = wrapped_index(rows[i], weight.sizes[0], "indices");
-    const Input<double> from(weight.selected(0, row));
+    const Input<Complex> from(weight.selected(0, row));
     const double norm = p_norm(call.real(3), weight.sizes[1], [&](int64_t c) { return from[c]; });
     if (!(norm > call.real(2))) continue;
-    const Output<double> to(call.output().selected(0, row));
+    const Output<Complex> to(call.output().selected(0, row));
     for (int64_t c = 0; c < weight.sizes[1]; ++c) to[c] = from[c] * call.real(2) / (norm + 1e-7);
   }
 }
@@ -51,8 +51,9 @@ void renorm(const Call& call) {
 enum BagArgument { kOffsets = 2, kMode = 4, kSampleWeights = 6, kIncludeLastOffset = 7, kPaddingIndex = 8 };
 enum BagMode { kSum, kMean, kMax };
 
-// Outputs 1 to 3 serve the backward pass: the bag of each index, each bag's size and where each maximum came from (for a mean, the sizes again).
-// PyTorch leaves out those that its path does not need, so they take the shapes that the program declares.
+// Outputs 1 to 3 serve the backward pass: the bag of each index, each bag's size and where each maximum came from (for
+// a mean, the sizes again). PyTorch leaves out those that its path does not need, so they take the shapes that the
+// program declares.
 void bag_shape(const Call& call) {
   check_table(call);
   require_floating(call.output());

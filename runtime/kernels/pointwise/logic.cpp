@@ -22,6 +22,9 @@ int64_t shift_left(int64_t x, int64_t count) {
 
 int64_t shift_right(int64_t x, int64_t count) { return x >> (count < 0 || count > 63 ? 63 : count); }
 
+constexpr Math kShiftLeft = math<2, kIntegers>([](auto a, auto b) { return shift_left(a, b); });
+constexpr Math kShiftRight = math<2, kIntegers>([](auto a, auto b) { return shift_right(a, b); });
+
 Choice choose_bitwise_not(const Call& call) {
   return {call.output().dtype == DType::kBool ? kLogicalNot : math<1, kIntegers>([](auto x) { return ~x; })};
 }
@@ -45,20 +48,29 @@ void add_logic_operators(OperatorTable& table) {
            comparing(math<2, kOrdered>([](auto a, auto b) { return a > b; }, kGt)));
   add_both("aten::ge.Tensor_out", "aten::ge.Scalar_out",
            comparing(math<2, kOrdered>([](auto a, auto b) { return a >= b; }, kGe)));
-  add_both("aten::bitwise_and.Tensor_out", "aten::bitwise_and.Scalar_out",
-           math<2, kIntegers>([](auto a, auto b) { return a & b; }));
-  add_both("aten::bitwise_or.Tensor_out", "aten::bitwise_or.Scalar_out",
-           math<2, kIntegers>([](auto a, auto b) { return a | b; }));
-  add_both("aten::bitwise_xor.Tensor_out", "aten::bitwise_xor.Scalar_out",
-           math<2, kIntegers>([](auto a, auto b) { return a ^ b; }));
-  add_both("aten::bitwise_left_shift.Tensor_out", "aten::bitwise_left_shift.Tensor_Scalar_out",
-           math<2, kIntegers>([](auto a, auto b) { return shift_left(a, b); }));
-  add_both("aten::bitwise_right_shift.Tensor_out", "aten::bitwise_right_shift.Tensor_Scalar_out",
-           math<2, kIntegers>([](auto a, auto b) { return shift_right(a, b); }));
+  const auto add_all = [&](std::string_view tensor_name, std::string_view scalar_name, std::string_view reversed_name,
+                           const Math& maths) {
+    add_both(tensor_name, scalar_name, maths);
+    table.push_back(not_in_stock(pointwise(reversed_name, "Scalar self, Tensor other -> Tensor", maths)));
+  };
+  add_all("aten::bitwise_and.Tensor_out", "aten::bitwise_and.Scalar_out", "aten::bitwise_and.Scalar_Tensor_out",
+          math<2, kIntegers>([](auto a, auto b) { return a & b; }));
+  add_all("aten::bitwise_or.Tensor_out", "aten::bitwise_or.Scalar_out", "aten::bitwise_or.Scalar_Tensor_out",
+          math<2, kIntegers>([](auto a, auto b) { return a | b; }));
+  add_all("aten::bitwise_xor.Tensor_out", "aten::bitwise_xor.Scalar_out", "aten::bitwise_xor.Scalar_Tensor_out",
+          math<2, kIntegers>([](auto a, auto b) { return a ^ b; }));
+  add_all("aten::bitwise_left_shift.Tensor_out", "aten::bitwise_left_shift.Tensor_Scalar_out",
+          "aten::bitwise_left_shift.Scalar_Tensor_out", kShiftLeft);
+  add_all("aten::bitwise_right_shift.Tensor_out", "aten::bitwise_right_shift.Tensor_Scalar_out",
+          "aten::bitwise_right_shift.Scalar_Tensor_out", kShiftRight);
 
   table.insert(
       table.end(),
       {
+          not_in_stock(pointwise("aten::__lshift__.Tensor_out", kBinary, kShiftLeft)),
+          not_in_stock(pointwise("aten::__lshift__.Scalar_out", kWithScalar, kShiftLeft)),
+          not_in_stock(pointwise("aten::__rshift__.Tensor_out", kBinary, kShiftRight)),
+          not_in_stock(pointwise("aten::__rshift__.Scalar_out", kWithScalar, kShiftRight)),
           pointwise("aten::bitwise_not.out", kUnary, choose_bitwise_not),
           pointwise("aten::logical_not.out", kUnary, kLogicalNot),
           pointwise("aten::logical_and.out", kBinary,

@@ -113,6 +113,10 @@ void add_unary_operators(OperatorTable& table) {
   add("aten::atanh.out", math<1, kInexact>([](auto x) { return std::atanh(x); }));
   add("aten::erf.out", math<1, kReals>([](auto x) { return std::erf(x); }, kErf));
   add("aten::_conj_physical.out", math<1, kComplexes>([](auto x) { return std::conj(x); }));
+  table.push_back(
+      not_in_stock(pointwise("aten::erfc.out", kUnary, math<1, kReals>([](auto x) { return std::erfc(x); }))));
+  table.push_back(not_in_stock(
+      pointwise("aten::exp2.out", kUnary, math<1, kInexact>([]<class T>(T x) { return std::pow(T(2), x); }))));
   table.push_back(pointwise("aten::logit.out", "Tensor self, float? eps -> Tensor", choose_logit));
   table.push_back(not_in_stock(pointwise("aten::round.decimals_out", "Tensor self, int decimals -> Tensor",
                                          math<2, kOrdered>([](auto x, auto n) { return round_to_decimals(x, n); }))));

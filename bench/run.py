@@ -1,0 +1,85 @@
+"""Times bundles through `bpte run`, and prints a Markdown table.
+
+    run.py latency PATH... [--stock] [-- BPTE_FLAG...]   each case's median time for one execution
+    run.py suite PATH... [-- BPTE_FLAG...]               the wall time of one whole run
+
+--stock also times the stock runtime, in turn with bpte, through the Python bindings of executorch==1.6.0. They add
+some microseconds to each execution. A bundle that does not pass is not timed.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+ROUNDS = 3
+SECONDS_PER_ROUND = 0.7
+
+
+def run_bpte(command: list[str]) -> tuple[list[Any], float]:
+    """The cases of the report, and the seconds that the run took."""
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch) / "report.json"
+        start = time.perf_counter()
+        done = subprocess.run([*command, "--json", str(report)], capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if done.returncode:
+            sys.exit(done.stdout + done.stderr)
+        return [case for bundle in json.loads(report.read_text())["bundles"] for case in bundle["cases"]], seconds
+
+
+def stock_milliseconds(path: Path, repeat: int) -> list[float]:
+    """In a process of its own, so that its threads are gone before bpte's turn."""
+    command = [sys.executable, str(Path(__file__).with_name("time_stock.py")), str(path), str(repeat)]
+    return [float(line) for line in subprocess.check_output(command, stderr=subprocess.DEVNULL).split()]
+
+
+def latency(command: list[str], paths: list[Path], with_stock: bool) -> None:
+    print("| Bundle | Case | bpte, ms |" + " Stock, ms | Ratio |" * with_stock)
+    print("|---" * (5 if with_stock else 3) + "|")
+    for path in (file for given in paths for file in (sorted(given.rglob("*.bpte")) if given.is_dir() else [given])):
+        cases, _ = run_bpte([*command, str(path), "--repeat", "2"])
+        total = sum(case["latency_ms"]["median"] for case in cases) / 1000
+        repeat = max(3, min(5000, int(SECONDS_PER_ROUND / total)))
+        ours, theirs = [], []
+        for _ in range(ROUNDS):
+            timed, _ = run_bpte([*command, str(path), "--repeat", str(repeat)])
+            ours.append([case["latency_ms"]["median"] for case in timed])
+            theirs.append(stock_milliseconds(path, repeat) if with_stock else [])
+        for i, case in enumerate(cases):
+            best = min(times[i] for times in ours)
+            row = f"| {path.stem} | {case['method']} {case['index']} | {best:.3f} |"
+            if with_stock:
+                stock = min(times[i] for times in theirs)
+                row += f" {stock:.3f} | {stock / best:.2f} |"
+            print(row, flush=True)
+
+
+def suite(command: list[str], paths: list[Path]) -> None:
+    runs = [run_bpte([*command, *map(str, paths)]) for _ in range(ROUNDS)]
+    count, seconds = len(runs[0][0]), statistics.median(seconds for _, seconds in runs)
+    print(f"| Cases | Seconds | Cases a second |\n|---|---|---|\n| {count} | {seconds:.3f} | {count / seconds:.0f} |")
+
+
+def main() -> None:
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("kind", choices=["latency", "suite"])
+    parser.add_argument("paths", nargs="+", type=Path)
+    parser.add_argument("--stock", action="store_true")
+    parser.add_argument("--bpte", default=str(Path(__file__).resolve().parent.parent / "build/bpte"))
+    options = parser.parse_args(sys.argv[1:split])
+    command = [options.bpte, "run", *sys.argv[split + 1 :]]
+    if options.kind == "latency":
+        latency(command, options.paths, options.stock)
+    else:
+        suite(command, options.paths)
+
+
+if __name__ == "__main__":
+    main()
