@@ -39,3 +39,5 @@ add_test(NAME runtime_bundles COMMAND bpte run "${CMAKE_CURRENT_SOURCE_DIR}/runt
 foreach(path no-rewrite reference-kernels)
   add_test(NAME runtime_bundles_${path} COMMAND bpte run --${path} "${CMAKE_CURRENT_SOURCE_DIR}/runtime_bundles")
 endforeach()
+
+add_test(NAME layering COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")
