@@ -46,6 +46,12 @@ class Model(nn.Module):
         return self.formula(self, *inputs)
 
 
+def save(name, program, cases, expected):
+    tests = [MethodTestCase(list(inputs), outputs) for inputs, outputs in zip(cases, expected, strict=True)]
+    bundle = BundledProgram(program, [MethodTestSuite("forward", tests)])
+    (FOLDER / f"{name}.bpte").write_bytes(serialize_from_bundled_program_to_flatbuffer(bundle))
+
+
 @torch.no_grad()
 def write(name, model, cases, shapes=None, xnnpack=None, oracle=None, **config):
     """Exports with the first case's inputs. Eager PyTorch, or `oracle`, gives the expected outputs in turn."""
@@ -58,9 +64,7 @@ def write(name, model, cases, shapes=None, xnnpack=None, oracle=None, **config):
     program = edge.to_executorch(ExecutorchBackendConfig(**config))
     instructions = program.executorch_program.execution_plan[0].chains[0].instructions
     assert xnnpack is None or any(isinstance(i.instr_args, DelegateCall) for i in instructions), name
-    tests = [MethodTestCase(list(case), [t.clone() for t in tree_leaves((oracle or model)(*case))]) for case in cases]
-    bundle = BundledProgram(program, [MethodTestSuite("forward", tests)])
-    (FOLDER / f"{name}.bpte").write_bytes(serialize_from_bundled_program_to_flatbuffer(bundle))
+    save(name, program, cases, [[t.clone() for t in tree_leaves((oracle or model)(*case))] for case in cases])
 
 
 def randn(*shape, dtype=torch.float32):

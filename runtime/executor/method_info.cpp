@@ -34,11 +34,16 @@ MethodInfo describe_method(const Graph& graph) {
   add_precisions(graph, precisions);
   precisions.erase("");
   std::set<std::string_view> not_in_stock;
+  std::vector<std::string> accelerators;
   for (const Node& node : graph.nodes) {
-    if (node.op != nullptr && node.op->has(kNotInStock)) not_in_stock.insert(node.op->name);
+    // By name, since an expanded operator's nodes keep its name and have other rows.
+    const Operator* op = find_operator(node.name);
+    if (op != nullptr && op->has(kNotInStock)) not_in_stock.insert(op->name);
+    if (node.name.starts_with("cadence::")) accelerators = {"Cadence operators emulated on the CPU"};
   }
   return {.reduced_precisions = {precisions.begin(), precisions.end()},
-          .operators_not_in_stock = {not_in_stock.begin(), not_in_stock.end()}};
+          .operators_not_in_stock = {not_in_stock.begin(), not_in_stock.end()},
+          .accelerators = accelerators};
 }
 
 }  // namespace bpte

@@ -45,6 +45,8 @@ struct Operator {
   Planner tuned;
   unsigned traits = 0;
   ViewFunction view = nullptr;
+  // For an operator that is other rows in sequence: appends their nodes to the graph, at load, in place of its own.
+  void (*expand)(Graph& graph, const Node& node) = nullptr;
 
   bool has(Trait trait) const { return (traits & trait) != 0; }
 };

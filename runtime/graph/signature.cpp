@@ -20,7 +20,8 @@ Signature::Parameter parse_parameter(std::string_view text) {
 
 bool fits(const Graph& graph, const Value& value, const Signature::Parameter& parameter) {
   if (value.kind == Value::Kind::kNone) return parameter.optional;
-  if (!parameter.is_list) return value.kind == parameter.kind;
+  if (!parameter.is_list)
+    return value.kind == parameter.kind || (value.is_tensor() && parameter.type.starts_with("Any"));
   return value.kind == Value::Kind::kList && std::ranges::all_of(value.items, [&](ValueId id) {
            const Value::Kind kind = graph.values[id].kind;
            return kind == parameter.kind || (kind == Value::Kind::kNone && parameter.optional_items);

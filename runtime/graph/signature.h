@@ -10,9 +10,9 @@ namespace bpte {
 
 // An operator's parameters and results, parsed from "TYPE NAME, ... -> RESULTS".
 //
-// A TYPE is Tensor, int, float, bool, Scalar or str. It may be followed by "[]" for a list, "?[]" for a list that
-// can hold None, "?" where the whole argument can be None, and "!" for a tensor that the kernel changes in place.
-// RESULTS is one of:
+// A TYPE is Tensor, int, float, bool, Scalar, str or Any (a tensor or a number). It may be followed by "[]" for a list,
+// "?[]" for a list that can hold None, "?" where the whole argument can be None, and "!" for a tensor that the kernel
+// changes in place. RESULTS is one of:
 //   "Tensor, ..." or "Tensor[]"   out arguments, which a .pte follows with the return value
 //   "Scalar"                      a number, in the last argument
 //   "self"                        argument 0, changed in place

@@ -7,7 +7,7 @@ namespace {
 
 OperatorTable build_table() {
   OperatorTable table;
-  table.reserve(384);
+  table.reserve(512);
   for (const auto add : {add_unary_operators,
                          add_activation_operators,
                          add_arithmetic_operators,
@@ -35,7 +35,8 @@ OperatorTable build_table() {
                          add_quantized_weight_operators,
                          add_attention_operators,
                          add_hadamard_operators,
-                         add_primitive_operators}) {
+                         add_primitive_operators,
+                         add_cadence_operators}) {
     add(table);
   }
   std::ranges::sort(table, {}, &Operator::name);

@@ -39,6 +39,7 @@ void add_quantized_weight_operators(OperatorTable& table);
 void add_attention_operators(OperatorTable& table);
 void add_hadamard_operators(OperatorTable& table);
 void add_primitive_operators(OperatorTable& table);
+void add_cadence_operators(OperatorTable& table);
 
 // Shape functions and conditions that many rows share.
 void shape_like_input(const Call& call);

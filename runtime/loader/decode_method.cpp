@@ -107,7 +107,7 @@ class ChainDecoder {
     // What an operator returns is its out argument or the tensor that it changed. That can be a slot of its own.
     const bool returns_tensor = results == kSelf || (results == kTensors && outs == 1);
     const ValueId returned = results == kSelf ? arguments.front() : node.outputs.empty() ? -1 : node.outputs[0];
-    graph_.nodes.push_back(node);
+    node.op->expand != nullptr ? node.op->expand(graph_, node) : graph_.nodes.push_back(node);
     if (returns_tensor && arguments.back() != returned) {
       verify(graph_.values[arguments.back()].is_tensor(), "its result is not a tensor");
       graph_.values[arguments.back()].dynamic |= graph_.values[returned].dynamic;

@@ -20,7 +20,7 @@ struct Bounds {
 };
 
 std::optional<Bounds> bounds_of(const Call& call) {
-  const std::string& name = call.node().name;
+  const std::string_view name = call.node().op->name;
   if (name == "aten::relu.out") return Bounds{0, kInfinity};
   if (name != "aten::hardtanh.out" && name != "aten::clamp.out") return std::nullopt;
   const Bounds bounds{call.real_or(1, -kInfinity), call.real_or(2, kInfinity)};
@@ -37,8 +37,9 @@ class Fuser {
   }
 
   void visit(Node& node) {
-    const bool is_convolution = node.name == "aten::convolution.out";
-    if (node.op == nullptr || (!is_convolution && node.name != "aten::addmm.out")) return;
+    if (node.op == nullptr) return;
+    const bool is_convolution = node.op->name == "aten::convolution.out";
+    if (!is_convolution && node.op->name != "aten::addmm.out") return;
     const ValueId scale = is_convolution ? absorb_batch_norm(node) : -1;
     Node* next = sole_reader(node);
     const std::optional<Bounds> bounds = next != nullptr ? bounds_of(Call(graph_, *next)) : std::nullopt;
@@ -75,7 +76,7 @@ class Fuser {
   ValueId absorb_batch_norm(Node& node) {
     constexpr int kBias = 2;
     Node* next = sole_reader(node);
-    if (next == nullptr || next->name != "aten::_native_batch_norm_legit_no_training.out") return -1;
+    if (next == nullptr || next->op->name != "aten::_native_batch_norm_legit_no_training.out") return -1;
     const Call convolution(graph_, node);
     const Call norm(graph_, *next);
     if (!convolution.is_constant(1) || !convolution.is_constant(kBias) || norm.tensor(0).rank() < 2) return -1;

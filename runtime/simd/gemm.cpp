@@ -38,10 +38,8 @@ HWY_INLINE void pack_panel(float* panel, MatrixView b, int64_t depth, int64_t co
   }
 }
 
-HWY_INLINE void finish(V sum, float* c, int64_t count, bool accumulate) {
-  if (count <= 0) return;
-  if (accumulate) sum = hn::Add(sum, load(c));
-  count >= kLanes ? store(sum, c) : store_first(sum, c, count);
+HWY_INLINE void finish(V sum, float* c, int64_t count) {
+  if (count > 0) count >= kLanes ? store(sum, c) : store_first(sum, c, count);
 }
 
 template <int kRows>
@@ -49,7 +47,10 @@ HWY_NOINLINE void multiply_tile(float* c, int64_t c_stride, MatrixView a, const 
                                 int64_t columns, bool accumulate) {
   V left[kRows], right[kRows];
   HWY_UNROLL(6)
-  for (int r = 0; r < kRows; ++r) left[r] = right[r] = splat(0);
+  for (int r = 0; r < kRows; ++r) {
+    left[r] = accumulate ? load(c + r * c_stride) : splat(0);
+    right[r] = accumulate && columns > kLanes ? load(c + r * c_stride + kLanes) : splat(0);
+  }
   const float* column = a.data;
   for (int64_t p = 0; p < depth; ++p, panel += kTileColumns, column += a.column_stride) {
     const V b_left = load(panel);
@@ -63,8 +64,8 @@ HWY_NOINLINE void multiply_tile(float* c, int64_t c_stride, MatrixView a, const 
   }
   HWY_UNROLL(6)
   for (int r = 0; r < kRows; ++r) {
-    finish(left[r], c + r * c_stride, columns, accumulate);
-    finish(right[r], c + r * c_stride + kLanes, columns - kLanes, accumulate);
+    finish(left[r], c + r * c_stride, columns);
+    finish(right[r], c + r * c_stride + kLanes, columns - kLanes);
   }
 }
 
@@ -88,10 +89,7 @@ void multiply(float* c, int64_t c_stride, MatrixView a, MatrixView b, int64_t m,
               bool accumulate) {
   constexpr decltype(&multiply_tile<1>) kTiles[] = {multiply_tile<1>, multiply_tile<2>, multiply_tile<3>,
                                                     multiply_tile<4>, multiply_tile<5>, multiply_tile<6>};
-  if (k == 0 || (std::min(m, n) <= 2 && a.column_stride == 1 && b.row_stride == 1)) {
-    for (int64_t i = 0; i < m; ++i) multiply_by_dots(c + i * c_stride, a.from(i, 0).data, b, n, k, accumulate);
-    return;
-  }
+
   const ScratchArray<float> packed(std::min(k, kBlockDepth) * std::min(n + kTileColumns, kBlockColumns));
   for (int64_t first = 0; first < n; first += kBlockColumns) {
     const int64_t last = std::min(first + kBlockColumns, n);
@@ -118,9 +116,17 @@ HWY_AFTER_NAMESPACE();
 namespace bpte::simd {
 
 HWY_EXPORT(multiply);
+HWY_EXPORT(multiply_by_dots);
 
 void gemm(float* c, int64_t c_stride, MatrixView a, MatrixView b, int64_t m, int64_t n, int64_t k, bool accumulate) {
-  HWY_DYNAMIC_DISPATCH(multiply)(c, c_stride, a, b, m, n, k, accumulate);
+  const bool by_dots = k == 0 || (std::min(m, n) <= 2 && a.column_stride == 1 && b.row_stride == 1);
+  if (!by_dots) return HWY_DYNAMIC_DISPATCH(multiply)(c, c_stride, a, b, m, n, k, accumulate);
+  for (int64_t i = 0; i < m; ++i)
+    HWY_DYNAMIC_DISPATCH(multiply_by_dots)(c + i * c_stride, a.from(i, 0).data, b, n, k, accumulate);
+}
+
+void gemm_in_order(float* c, int64_t c_stride, MatrixView a, MatrixView b, int64_t m, int64_t n, int64_t k) {
+  HWY_DYNAMIC_DISPATCH(multiply)(c, c_stride, a, b, m, n, k, true);
 }
 
 }  // namespace bpte::simd

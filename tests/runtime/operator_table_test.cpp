@@ -34,7 +34,7 @@ TEST_CASE("each row has its own name, a signature and a way to run") {
     CAPTURE(op.name);
     CHECK(find_operator(op.name) == &op);
     CHECK(op.signature.find(" -> ") != std::string_view::npos);
-    CHECK((signature_of(op).results() == Signature::Results::kView ? op.view != nullptr : op.reference != nullptr));
+    CHECK((signature_of(op).results() == Signature::Results::kView ? op.view != nullptr : op.reference || op.expand));
   }
   CHECK(find_operator("acme::warp.out") == nullptr);
 }
