@@ -3,8 +3,7 @@
     run.py latency PATH... [--stock] [-- BPTE_FLAG...]   each case's median time for one execution
     run.py suite PATH... [-- BPTE_FLAG...]               the wall time of one whole run
 
---stock also times the stock runtime, in turn with bpte, through the Python bindings of executorch==1.6.0. They add
-some microseconds to each execution. A bundle that does not pass is not timed.
+--stock also times `--engine executorch`, in turn with the native engine. A bundle that does not pass is not timed.
 """
 
 import argparse
@@ -33,31 +32,25 @@ def run_bpte(command: list[str]) -> tuple[list[Any], float]:
         return [case for bundle in json.loads(report.read_text())["bundles"] for case in bundle["cases"]], seconds
 
 
-def stock_milliseconds(path: Path, repeat: int) -> list[float]:
-    """In a process of its own, so that its threads are gone before bpte's turn."""
-    command = [sys.executable, str(Path(__file__).with_name("time_stock.py")), str(path), str(repeat)]
-    return [float(line) for line in subprocess.check_output(command, stderr=subprocess.DEVNULL).split()]
+def medians(command: list[str], repeat: int) -> list[float]:
+    return [case["latency_ms"]["median"] for case in run_bpte([*command, "--repeat", str(repeat)])[0]]
+
+
+def repeats_for(command: list[str]) -> int:
+    return max(3, min(5000, int(1000 * SECONDS_PER_ROUND / sum(medians(command, 2)))))
 
 
 def latency(command: list[str], paths: list[Path], with_stock: bool) -> None:
-    print("| Bundle | Case | bpte, ms |" + " Stock, ms | Ratio |" * with_stock)
+    print("| Bundle | Case | Native, ms |" + " Stock, ms | Ratio |" * with_stock)
     print("|---" * (5 if with_stock else 3) + "|")
     for path in (file for given in paths for file in (sorted(given.rglob("*.bpte")) if given.is_dir() else [given])):
-        cases, _ = run_bpte([*command, str(path), "--repeat", "2"])
-        total = sum(case["latency_ms"]["median"] for case in cases) / 1000
-        repeat = max(3, min(5000, int(SECONDS_PER_ROUND / total)))
-        ours, theirs = [], []
-        for _ in range(ROUNDS):
-            timed, _ = run_bpte([*command, str(path), "--repeat", str(repeat)])
-            ours.append([case["latency_ms"]["median"] for case in timed])
-            theirs.append(stock_milliseconds(path, repeat) if with_stock else [])
-        for i, case in enumerate(cases):
-            best = min(times[i] for times in ours)
-            row = f"| {path.stem} | {case['method']} {case['index']} | {best:.3f} |"
-            if with_stock:
-                stock = min(times[i] for times in theirs)
-                row += f" {stock:.3f} | {stock / best:.2f} |"
-            print(row, flush=True)
+        sides = [[*command, str(path)]] + [[*command, str(path), "--engine", "executorch"]] * with_stock
+        repeats = [repeats_for(side) for side in sides]
+        rounds = [[medians(side, repeat) for side, repeat in zip(sides, repeats, strict=True)] for _ in range(ROUNDS)]
+        for case in range(len(rounds[0][0])):
+            best = [min(times[side][case] for times in rounds) for side in range(len(sides))]
+            cells = [f"{milliseconds:.3f}" for milliseconds in best] + [f"{best[-1] / best[0]:.2f}"] * with_stock
+            print(f"| {path.stem} | {case} | {' | '.join(cells)} |", flush=True)
 
 
 def suite(command: list[str], paths: list[Path]) -> None:
