@@ -11,3 +11,5 @@ target_compile_options(bpte_runtime PRIVATE -fwrapv)
 target_compile_definitions(bpte_runtime PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(simd/convert.cpp PROPERTIES COMPILE_OPTIONS "-fno-trapping-math;-O3")
+
+include(delegates/vulkan/vulkan.cmake)

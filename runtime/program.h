@@ -10,6 +10,7 @@
 #include "runtime/core/memory.h"
 #include "runtime/core/scalar.h"
 #include "runtime/core/tensor.h"
+#include "runtime/gpus.h"
 
 // The runtime's public face. Everything here throws bpte::Error, and one thread uses it at a time.
 namespace bpte {
@@ -42,6 +43,7 @@ struct LoadOptions {
   size_t memory_limit = 0;
   // Must outlive the methods.
   Observer* observer = nullptr;
+  GpuOptions gpu;
 };
 
 struct MethodInfo {

@@ -7,13 +7,14 @@ debian_release=$(. /etc/os-release && echo "${VERSION_ID:-}")
 build_packages=(
   g++ cmake ninja-build ccache flatbuffers-compiler libflatbuffers-dev libhwy-dev libfmt-dev libspdlog-dev
   libssl-dev libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libpugixml-dev doctest-dev librapidcheck-dev
+  glslc libvulkan-dev libvulkan-volk-dev
 )
 if [ "$debian_release" = 12 ]; then
   build_packages+=(libboost1.81-dev)
 else
   build_packages+=(libboost-dev libxnnpack-dev libpthreadpool-dev libcpuinfo-dev)
 fi
-test_packages=(python3)
+test_packages=(mesa-vulkan-drivers vulkan-validationlayers python3)
 lint_packages=(clang-format clang-tidy git python3-venv)
 
 install_packages() {

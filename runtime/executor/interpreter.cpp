@@ -67,7 +67,7 @@ class Interpreter final : public Method {
     for (Value& value : graph_.values) {
       if (value.dynamic && !value.is_tensor()) initial_scalars_.emplace_back(&value.scalar, value.scalar);
     }
-    prepare_steps(!options.reference_kernels);
+    prepare_steps(options);
     info_.has_state = !memory_.state().empty() || !stateful_delegates_.empty();
   }
 
@@ -117,20 +117,20 @@ class Interpreter final : public Method {
     if (observer_ != nullptr) observer_->enter(node.origin, node.name);
   }
 
-  DelegateCompiler* compiler_for(const Node& node) {
+  DelegateCompiler* compiler_for(const Node& node, const LoadOptions& options) {
     if (node.backend == nullptr) return nullptr;
     std::unique_ptr<DelegateCompiler>& compiler = compilers_[node.backend];
-    if (!compiler) compiler = node.backend->make_compiler();
+    if (!compiler) compiler = node.backend->make_compiler(options);
     return compiler.get();
   }
 
-  void prepare_steps(bool allow_tuned) {
+  void prepare_steps(const LoadOptions& options) {
     std::set<std::string> lacking;
     for (const Node& node : graph_.nodes) {
       announce(node);
       try {
-        Step& step = steps_.emplace_back(graph_, node, allow_tuned);
-        step.prepare(compiler_for(node));
+        Step& step = steps_.emplace_back(graph_, node, !options.reference_kernels);
+        step.prepare(compiler_for(node, options));
         // A graph with jumps has no settled views, so its steps keep the indices of its nodes.
         if (!step.is_settled()) schedule_.push_back(&step);
         if (step.delegate() != nullptr) note_delegate(*step.delegate());

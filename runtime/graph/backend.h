@@ -10,6 +10,8 @@
 
 namespace bpte {
 
+struct LoadOptions;
+
 // A compiled blob, bound to the node that calls it.
 class Delegate {
  public:
@@ -45,7 +47,7 @@ struct Backend {
   // Verifies a blob and gives its graph, with one input or output for each argument of the call, in order. A
   // kUnsupported error's message is a list of what is missing.
   Graph (*decode)(Bytes blob, const WeightFinder& find_weights);
-  std::unique_ptr<DelegateCompiler> (*make_compiler)();
+  std::unique_ptr<DelegateCompiler> (*make_compiler)(const LoadOptions& options);
 };
 
 const Backend* find_backend(std::string_view id);

@@ -35,6 +35,10 @@ OperatorTable build_table() {
                          add_quantized_weight_operators,
                          add_attention_operators,
                          add_hadamard_operators,
+                         add_fused_operators,
+                         add_rotation_operators,
+                         add_packed_matrix_operators,
+                         add_block_quantize_operators,
                          add_primitive_operators,
                          add_cadence_operators}) {
     add(table);

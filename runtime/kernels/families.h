@@ -41,6 +41,11 @@ void add_hadamard_operators(OperatorTable& table);
 void add_primitive_operators(OperatorTable& table);
 void add_cadence_operators(OperatorTable& table);
 
+void add_fused_operators(OperatorTable& table);
+void add_rotation_operators(OperatorTable& table);
+void add_packed_matrix_operators(OperatorTable& table);
+void add_block_quantize_operators(OperatorTable& table);
+
 // Shape functions and conditions that many rows share.
 void shape_like_input(const Call& call);
 bool input_fits_f32(const Call& call);

@@ -203,7 +203,8 @@ class Compiler final : public DelegateCompiler {
 
 }  // namespace
 
-const Backend kBackend{"XnnpackBackend", decode,
-                       []() -> std::unique_ptr<DelegateCompiler> { return std::make_unique<Compiler>(); }};
+const Backend kBackend{"XnnpackBackend", decode, [](const LoadOptions&) -> std::unique_ptr<DelegateCompiler> {
+                         return std::make_unique<Compiler>();
+                       }};
 
 }  // namespace bpte::xnnpack

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/delegates/vulkan/encoder.h"
+
+namespace bpte::vulkan {
+
+// An encoder's dispatches with their memory, descriptors and barriers, ready to run any number of times.
+class Recording {
+ public:
+  Recording(Workspace& workspace, const Encoder& encoder);
+
+  // A shared tensor as the CPU sees it. Other recordings use the same memory when they run.
+  Tensor mapped(const Tensor& shared) const;
+  // Throws kRefused for an alarm.
+  void run() const;
+
+  size_t dispatch_count() const { return dispatch_count_; }
+  size_t barrier_count() const { return barrier_count_; }
+
+ private:
+  void place(Workspace& workspace, const Encoder& encoder, std::span<const Dispatch* const> dispatches);
+  Region region_of(const Binding& binding) const;
+  void make_descriptor_pool(size_t set_count);
+  VkDescriptorSet make_descriptors(const Dispatch& dispatch);
+  void record(VkCommandBuffer commands, std::span<const Dispatch* const> dispatches);
+
+  Gpu& gpu_;
+  std::shared_ptr<const Block> transient_;
+  std::shared_ptr<const Block> shared_;
+  // For each allocation.
+  std::vector<Region> regions_;
+  // Stands in for the bindings that a variant does not use.
+  Region unused_;
+  std::vector<Alarm> alarms_;
+  std::vector<Owned<VkBufferView, &vkDestroyBufferView>> views_;
+  Owned<VkDescriptorPool, &vkDestroyDescriptorPool> descriptors_;
+  std::optional<Commands> commands_;
+  size_t dispatch_count_ = 0;
+  size_t barrier_count_ = 0;
+};
+
+}  // namespace bpte::vulkan
