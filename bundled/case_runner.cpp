@@ -1,35 +1,35 @@
 #include "bundled/case_runner.h"
 
-#include <algorithm>
-#include <chrono>
-
 #include "bundled/judge.h"
+#include "bundled/pacer.h"
+#include "runtime/trace/tracer.h"
 
 namespace bpte {
-namespace {
 
-using Clock = std::chrono::steady_clock;
-
-Latency summarize(std::vector<double>& milliseconds) {
-  std::ranges::sort(milliseconds);
-  const size_t count = milliseconds.size();
-  return {(milliseconds[(count - 1) / 2] + milliseconds[count / 2]) / 2, milliseconds.front(), milliseconds.back()};
-}
-
-}  // namespace
-
-void run_case(Method& method, const TestCase& test, const RunPlan& plan, Observer* observer, CaseResult& result) {
-  const bool restores = plan.repeat > 1 && method.info().has_state;
+void run_case(Method& method, const TestCase& test, const RunRequest& request, CaseResult& result) {
+  const RunPlan& plan = request.plan;
+  Tracer* tracer = request.tracer;
+  const bool restores = plan.warm_up + plan.repeat > 1 && method.info().has_state;
   const State start = restores ? method.save_state() : State{};
-  std::vector<double> milliseconds;
-  milliseconds.reserve(plan.repeat);
-  for (uint32_t round = 0; round < plan.repeat; ++round) {
+  Pacer pacer(plan);
+  const uint64_t began = Tracer::now();
+  for (uint32_t round = 0; !pacer.is_done(); ++round) {
     if (restores && round > 0) method.restore_state(start);
-    const Clock::time_point before = Clock::now();
+    const TraceLevel level = round == 0 ? plan.trace : TraceLevel::kTimes;
+    if (tracer != nullptr) {
+      const auto phase = pacer.is_warming_up() ? TraceBlock::Phase::kWarmUp : TraceBlock::Phase::kMeasured;
+      tracer->open_block({phase, result.method, result.index, round}, level == TraceLevel::kIntermediates);
+    }
+    const uint64_t before = Tracer::now();
     const std::span<const Argument> outputs = method.execute(test.inputs);
-    milliseconds.push_back(std::chrono::duration<double, std::milli>(Clock::now() - before).count());
+    const uint64_t after = Tracer::now();
+    pacer.record(static_cast<double>(after - before) / 1e6, static_cast<double>(after - began) / 1e9);
     ++result.executions;
-    if (observer != nullptr) observer->enter(-1, {});
+    if (request.observer != nullptr) request.observer->enter(-1, {});
+    if (tracer != nullptr) tracer->span(Tracer::kExecute, before, after);
+    if (tracer != nullptr && level >= TraceLevel::kOutputs) {
+      for (const Argument& output : outputs) tracer->value(Tracer::kExecute, output);
+    }
 
     Judgement judgement = judge(outputs, test.expected, method.info(), plan, {result.method, result.index});
     if (result.warnings.empty()) result.warnings = std::move(judgement.warnings);
@@ -39,7 +39,8 @@ void run_case(Method& method, const TestCase& test, const RunPlan& plan, Observe
     }
     result.mismatched_executions += judgement.verdict.status == Status::kMismatch;
   }
-  result.latency = summarize(milliseconds);
+  const std::span<const double> milliseconds = pacer.sorted_samples();
+  result.latency = {quantile(milliseconds, 0.5), milliseconds.front(), milliseconds.back()};
   if (result.mismatched_executions > 0 && result.mismatched_executions < result.executions) {
     result.verdict.message = fmt::format("flaky, in {} of {} executions: {}", result.mismatched_executions,
                                          result.executions, result.verdict.message);

@@ -1,13 +1,12 @@
 #pragma once
 
 #include "bundled/bundle.h"
-#include "bundled/plan.h"
-#include "bundled/verdict.h"
+#include "bundled/runner.h"
 
 namespace bpte {
 
-// Executes the case `plan.repeat` times, each from the method's present state, and judges every execution. Fills in
+// Executes the case as the plan says, each time from the method's present state, and judges every execution. Fills in
 // `result`, whose method and index say which case it is. The engine's exceptions pass through.
-void run_case(Method& method, const TestCase& test, const RunPlan& plan, Observer* observer, CaseResult& result);
+void run_case(Method& method, const TestCase& test, const RunRequest& request, CaseResult& result);
 
 }  // namespace bpte

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 
+#include "bundled/error_picture.h"
 #include "bundled/surely_close.h"
 #include "runtime/core/convert.h"
 #include "runtime/core/copy.h"
@@ -162,7 +163,8 @@ bool all_close(const Tensor& actual, const Tensor& expected, const Tolerance& to
 }
 
 template <class Wide>
-std::optional<Difference> compare_as(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+std::optional<Difference> compare_as(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
+                                     bool with_picture) {
   if (all_close<Wide>(actual, expected, tolerance)) return std::nullopt;
 
   const auto sample = [&](int64_t position, Wide a, Wide e) {
@@ -171,12 +173,15 @@ std::optional<Difference> compare_as(const Tensor& actual, const Tensor& expecte
   };
   Difference result{.elements = static_cast<uint64_t>(actual.numel())};
   StatisticsSum sum;
+  std::optional<ErrorPainter> painter;
+  if (with_picture) painter.emplace(actual.sizes);
   double worst_excess = -kInfinity;
   std::tuple<int64_t, Wide, Wide> worst{};
   for (int64_t start = 0; start < actual.numel(); start += kBlock) {
     visit_widened<Wide>(Block(actual, expected, start), start, [&](int64_t position, Wide a, Wide e) {
       const Gap gap = gap_between(a, e, tolerance);
       sum.add(static_cast<Complex>(a), static_cast<Complex>(e), gap.distance);
+      if (painter) painter->add(position, gap.distance, gap.close);
       if (gap.close) return;
       if (++result.differing <= kSamples) result.first.push_back(sample(position, a, e));
       if (gap.excess <= worst_excess) return;
@@ -186,6 +191,7 @@ std::optional<Difference> compare_as(const Tensor& actual, const Tensor& expecte
   }
   result.worst = std::apply(sample, worst);
   result.statistics = sum.finish();
+  if (painter) result.picture = painter->finish();
   if (std::isfinite(worst_excess) && actual.dtype != DType::kBool) result.passing_atol = worst_excess;
   return result;
 }
@@ -206,13 +212,15 @@ Tolerance tolerance_for(DType dtype, const Settings& settings) {
   return {settings.rtol.value_or(defaults.rtol), settings.atol.value_or(defaults.atol)};
 }
 
-std::optional<Difference> compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+std::optional<Difference> compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
+                                  bool with_picture) {
   Buffer actual_storage;
   Buffer expected_storage;
   const Tensor a = row_major(actual, actual_storage);
   const Tensor e = row_major(expected, expected_storage);
-  if (is_integral(a.dtype)) return compare_as<int64_t>(a, e, tolerance);
-  return is_complex(a.dtype) ? compare_as<Complex>(a, e, tolerance) : compare_as<double>(a, e, tolerance);
+  if (is_integral(a.dtype)) return compare_as<int64_t>(a, e, tolerance, with_picture);
+  return is_complex(a.dtype) ? compare_as<Complex>(a, e, tolerance, with_picture)
+                             : compare_as<double>(a, e, tolerance, with_picture);
 }
 
 }  // namespace bpte

@@ -20,6 +20,7 @@ Tolerance tolerance_for(DType dtype, const Settings& settings);
 // The one comparison: |actual - expected| <= atol + rtol * |expected| by logical index, where NaN matches only NaN
 // and an infinity only itself. The tensors have the same dtype and sizes. Nothing is returned when all is close;
 // `passing_atol` is unset when no tolerance would do.
-std::optional<Difference> compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
+std::optional<Difference> compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
+                                  bool with_picture = false);
 
 }  // namespace bpte

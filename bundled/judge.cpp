@@ -43,7 +43,8 @@ double round_up(double value) {
 
 class OutputJudge {
  public:
-  OutputJudge(const MethodInfo& method, Judgement& result) : method_(method), result_(result) {}
+  OutputJudge(const MethodInfo& method, bool with_pictures, Judgement& result)
+      : method_(method), with_pictures_(with_pictures), result_(result) {}
 
   void judge(uint32_t output, const Argument& given, const Argument& wanted, const Settings& settings) {
     ScalarStorage actual_scalar;
@@ -56,7 +57,8 @@ class OutputJudge {
     }
     const bool by_rms = settings.metric == Metric::kRms && !is_integral(actual->dtype);
     const Tolerance tolerance = by_rms ? Tolerance{} : tolerance_for(actual->dtype, settings);
-    std::optional<Difference> difference = compare(*actual, *expected, tolerance);
+    const bool with_picture = with_pictures_ && result_.differences.size() < kMostOutputsWithSamples;
+    std::optional<Difference> difference = compare(*actual, *expected, tolerance, with_picture);
     if (!difference) return;
     difference->output = output;
     const std::string subject = fmt::format("output {} ({})", output, describe(actual));
@@ -112,6 +114,7 @@ class OutputJudge {
   }
 
   const MethodInfo& method_;
+  bool with_pictures_;
   Judgement& result_;
 };
 
@@ -136,7 +139,7 @@ Judgement judge(std::span<const Argument> actual, std::span<const Argument> expe
   }
 
   Judgement result;
-  OutputJudge outputs(method, result);
+  OutputJudge outputs(method, plan.error_pictures, result);
   bool compared = false;
   for (uint32_t output = 0; output < expected.size(); ++output) {
     place.output = output;

@@ -18,6 +18,10 @@ inline std::string_view name_of(StatePolicy policy) { return kStatePolicyNames[s
 enum class Metric : uint8_t { kClose, kRms };
 inline constexpr std::array<std::string_view, 2> kMetricNames{"close", "rms"};
 
+// Each level adds to the one before. Values are logged in a case's first execution only.
+enum class TraceLevel : uint8_t { kOff, kTimes, kOutputs, kIntermediates };
+inline constexpr std::array<std::string_view, 4> kTraceLevelNames{"off", "times", "outputs", "intermediates"};
+
 template <class Enum, size_t kCount>
 std::optional<Enum> from_name(const std::array<std::string_view, kCount>& names, std::string_view name) {
   const auto found = std::ranges::find(names, name);
@@ -74,6 +78,10 @@ struct RunPlan {
   bool timed = false;    // Latency matters, so the bundle needs the device to itself.
   bool reference_kernels = false;
   bool rewrite = true;
+  TraceLevel trace = TraceLevel::kOff;
+  uint32_t warm_up = 0;         // Executions before those that `repeat` counts. They are judged but not timed.
+  double steady_seconds = 0;    // Unless 0, repeats end early when the timing is steady or after this long.
+  bool error_pictures = false;  // See Difference::picture.
 
   Settings settings_at(const Place& place) const;
 };

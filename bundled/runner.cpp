@@ -6,6 +6,7 @@
 
 #include "bundled/case_runner.h"
 #include "runtime/core/error.h"
+#include "runtime/trace/tracer.h"
 
 namespace bpte {
 namespace {
@@ -110,7 +111,9 @@ class BundleRun {
     if (const auto known = std::ranges::find(casualties, step, &Casualty::step); known != casualties.end()) {
       return known->verdict;
     }
-    listener_.begin(step, plan_.settings_at(place).timeout.value_or(kDefaultSecondsPerExecution * plan_.repeat));
+    const uint32_t executions = plan_.steady_seconds > 0 ? 1 : plan_.warm_up + plan_.repeat;
+    const double default_limit = kDefaultSecondsPerExecution * executions + plan_.steady_seconds;
+    listener_.begin(step, plan_.settings_at(place).timeout.value_or(default_limit));
     try {
       work();
       return std::nullopt;
@@ -121,15 +124,24 @@ class BundleRun {
 
   void load(MethodRun& run) {
     const auto failure = attempt({run.suite}, {run.name}, [&] {
+      Tracer* tracer = request_.tracer;
+      if (tracer != nullptr) tracer->open_block({TraceBlock::Phase::kLoad, std::string(run.name)});
+      const uint64_t start = Tracer::now();
       if (!program_) {
         program_ = engine_.open(bundle_, request_.data_files,
                                 {.share_state = shared_,
                                  .reference_kernels = plan_.reference_kernels,
-                                 .rewrite = plan_.rewrite,
+                                 .rewrite = plan_.rewrite && plan_.trace != TraceLevel::kIntermediates,
                                  .memory_limit = request_.memory_limit,
-                                 .observer = request_.observer});
+                                 .observer = request_.observer,
+                                 .tracer = tracer});
       }
+      const uint64_t opened = Tracer::now();
       run.method = program_->load_method(run.name);
+      if (tracer == nullptr) return;
+      const uint64_t end = Tracer::now();
+      tracer->span(Tracer::kInit, opened, end);
+      tracer->span(Tracer::kLoad, start, end);
     });
     if (failure) run.load_failure = *failure;
   }
@@ -148,7 +160,7 @@ class BundleRun {
     }
     const auto failure = attempt({run.suite, static_cast<int32_t>(index), policy}, {run.name, index}, [&] {
       if (info.has_state && policy == StatePolicy::kFresh) run.method->reset_state();
-      run_case(*run.method, bundle_.read_case(run.suite, index), plan_, request_.observer, result);
+      run_case(*run.method, bundle_.read_case(run.suite, index), request_, result);
     });
     if (failure) result.verdict = *failure;
     return result;

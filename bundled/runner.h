@@ -48,6 +48,7 @@ struct RunRequest {
   const Resume& resume;
   size_t memory_limit = 0;
   Observer* observer = nullptr;
+  Tracer* tracer = nullptr;  // For a plan that traces.
 };
 
 // Runs the selected cases of a bundle and reports each once, in an order that depends only on the file and the plan.

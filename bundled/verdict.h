@@ -60,6 +60,20 @@ struct ErrorStatistics {
   double cosine = 0;
 };
 
+// How large an output's errors are, and where.
+struct ErrorPicture {
+  // The bins are exact zeros, the decades of absolute error with both ends open, and errors that are not finite.
+  static constexpr size_t kBins = 16;
+  static constexpr int kLeastDecade = -10;
+
+  std::vector<uint64_t> close;  // Elements in each bin that are within tolerance.
+  std::vector<uint64_t> differing;
+  // The output is seen as rows of `width` elements, and scaled down to rows of `columns` cells.
+  uint64_t width = 0;
+  uint32_t columns = 0;
+  std::vector<uint8_t> cells;  // The percentage of each that differs, rounded up.
+};
+
 // How one output differs. A difference of kind, dtype or shape has no elements.
 struct Difference {
   uint32_t output = 0;
@@ -68,7 +82,8 @@ struct Difference {
   std::vector<Sample> first;
   Sample worst;
   ErrorStatistics statistics;
-  std::optional<double> passing_atol;  // For integers, in steps.
+  std::optional<double> passing_atol;   // For integers, in steps.
+  std::optional<ErrorPicture> picture;  // If the plan asks for it.
 };
 
 struct Latency {

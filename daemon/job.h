@@ -16,6 +16,9 @@ class JobOwner {
  public:
   virtual ~JobOwner() = default;
   virtual void case_ended(const Job& job, CaseResult&& result) = 0;
+  virtual void traced(const Job& job, Bytes data, bool cut) = 0;
+  // It has not yet passed on the traces that it was given, so their source should wait.
+  virtual bool is_congested() const = 0;
   virtual void job_ended(const Job& job, const Verdict& verdict) = 0;
 };
 

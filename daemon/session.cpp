@@ -9,6 +9,8 @@ namespace {
 
 constexpr Seconds kGreetingTime{10};
 constexpr Seconds kLeavingTime{2};
+constexpr Seconds kStallTime{120};
+constexpr size_t kCongestedBytes = size_t{8} << 20;
 constexpr size_t kMostOpenJobs = 4096;
 constexpr size_t kMostHeldBytes = size_t{32} << 20;
 constexpr size_t kMostUnreadBytes = size_t{64} << 20;
@@ -21,7 +23,8 @@ Session::Session(const SessionContext& context, std::shared_ptr<Channel> channel
       peer_(std::move(peer)),
       on_end_(std::move(on_end)),
       uploads_(context.upload_folder),
-      patience_(context.loop) {
+      patience_(context.loop),
+      stall_(context.loop) {
   patience_.set(kGreetingTime, [this] { end("no greeting came in time"); });
   channel_->start({.on_message = [this](Message&& message) { handle(std::move(message)); },
                    .on_lost = [this](const std::string& reason) { end(reason); }});
@@ -93,6 +96,16 @@ void Session::case_ended(const Job& job, CaseResult&& result) {
   channel_->close();
   patience_.set({}, [this] { end("the client does not read its results"); });
 }
+
+void Session::traced(const Job& job, Bytes data, bool cut) {
+  channel_->send(TraceChunk{job.id, data, cut});
+  if (!is_congested()) return;
+  stall_.set(kStallTime, [this] {
+    if (is_congested()) end("the client does not read its traces");
+  });
+}
+
+bool Session::is_congested() const { return channel_->backlog() > kCongestedBytes; }
 
 void Session::job_ended(const Job& job, const Verdict& verdict) {
   const uint32_t cases = job.request.resume.reported;

@@ -38,6 +38,8 @@ class Session final : JobOwner {
   void throttle();
 
   void case_ended(const Job& job, CaseResult&& result) override;
+  void traced(const Job& job, Bytes data, bool cut) override;
+  bool is_congested() const override;
   void job_ended(const Job& job, const Verdict& verdict) override;
 
   const SessionContext& context_;
@@ -46,6 +48,7 @@ class Session final : JobOwner {
   const Callback on_end_;
   Uploads uploads_;
   Timer patience_;
+  Timer stall_;  // Runs while a worker waits for the client to read.
   enum class Phase { kGreeting, kServing, kLeaving } phase_ = Phase::kGreeting;
   size_t open_jobs_ = 0;
   size_t held_bytes_ = 0;

@@ -7,11 +7,12 @@
 #include <memory>
 
 #include "bundled/runner.h"
+#include "daemon/trace_ring.h"
 #include "transport/descriptor.h"
 
 namespace bpte {
 
-// A page that a worker shares with the daemon. It tells what a dead worker was doing, and lets the daemon take back
+// Memory that a worker shares with the daemon. It tells what a dead worker was doing, and lets the daemon take back
 // jobs that the worker has not begun, both without a system call. A worker may scribble on it.
 struct StatusBoard {
   static constexpr size_t kTickets = 64;
@@ -36,6 +37,7 @@ struct StatusBoard {
   int32_t instruction;  // -1 outside any.
   uint32_t name_size;
   std::array<char, 96> name;
+  TraceRing trace;
 };
 
 static_assert(std::atomic<double>::is_always_lock_free && std::atomic<uint64_t>::is_always_lock_free);

@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kDeepestQueue = 32;
 constexpr int kMostFalseStarts = 3;
 constexpr Seconds kCheckInterval{0.1};
+constexpr Seconds kHeldBackInterval{0.005};
 constexpr int kMostSilentChecks = 600;
 
 // Short enough to see every step of the plan before its deadline.
@@ -58,6 +59,8 @@ void Worker::stop() {
   channel_.reset();
   missed_deadline_.reset();
   silent_checks_ = 0;
+  trace_bytes_ = 0;
+  held_back_ = false;
 }
 
 bool Worker::accepts(const Job& job) const {
@@ -109,14 +112,27 @@ void Worker::handle(Message&& message) {
     job.worst = std::max(job.worst, end->result.verdict.status);
     return job.owner->case_ended(job, std::move(end->result));
   }
+  if (const auto* chunk = std::get_if<TraceChunk>(&message); is_current(chunk)) {
+    trace_bytes_ += chunk->data.size();
+    queue_.front()->owner->traced(*queue_.front(), chunk->data, false);
+    return hold_back_if_congested();
+  }
   const auto* end = std::get_if<JobEnd>(&message);
   verify(is_current(end) && end->case_count == queue_.front()->request.resume.reported, "a worker is out of step");
   const JobPointer job = pop(true);
   job->owner->job_ended(*job, end->verdict);
+  if (held_back_) hold_back_if_congested();
   events_.on_room();
 }
 
+void Worker::hold_back_if_congested() {
+  held_back_ = !queue_.empty() && queue_.front()->owner->is_congested();
+  channel_->set_paused(held_back_);
+}
+
 Seconds Worker::check_deadline() {
+  if (held_back_) hold_back_if_congested();
+  if (held_back_) return kHeldBackInterval;
   if (queue_.empty() || missed_deadline_) return kCheckInterval;
   const double deadline = board_->deadline.load(std::memory_order_acquire);
   const Seconds left(deadline - StatusBoard::now());
@@ -150,6 +166,10 @@ bool Worker::charge(Job& job, const std::string& death, Verdict& verdict) {
 
 void Worker::recover() {
   const std::string death = process_->reap();
+  if (const Job* job = queue_.empty() ? nullptr : queue_.front().get();
+      job != nullptr && job->request.plan.trace != TraceLevel::kOff) {
+    job->owner->traced(*job, board_->trace.after(trace_bytes_), true);
+  }
   if (Verdict verdict; !queue_.empty() && !charge(*queue_.front(), death, verdict)) {
     const JobPointer job = pop(true);
     job->owner->job_ended(*job, verdict);

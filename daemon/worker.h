@@ -46,6 +46,7 @@ class Worker {
  private:
   void handle(Message&& message);
   JobPointer pop(bool front);
+  void hold_back_if_congested();
   void stop();
   void recover();
   // Whether the job at the front can go on in a new process. If not, `verdict` ends it.
@@ -62,6 +63,8 @@ class Worker {
   bool filling_ = true;                    // Refilling waits until the queue is half empty, to batch the writes.
   std::optional<double> missed_deadline_;  // Set once it has been killed for overrunning.
   int silent_checks_ = 0;
+  uint64_t trace_bytes_ = 0;  // That this process has sent.
+  bool held_back_ = false;    // Its socket is not read until the owner has caught up.
 };
 
 }  // namespace bpte

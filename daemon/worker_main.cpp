@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "daemon/sensors.h"
 #include "daemon/status_board.h"
 #include "runtime/core/error.h"
 #include "runtime/core/threads.h"
@@ -48,12 +49,15 @@ class WorkerLoop final : RunListener, Observer {
     board_->sequence = job.job;
     start_clock(kDefaultSecondsPerExecution);
     reported_ = job.resume.reported;
+    if (job.plan.trace != TraceLevel::kOff) start_tracing(job.plan);
     Verdict verdict;
     try {
       verdict = run_job(job, files);
     } catch (const std::exception& exception) {
       verdict = verdict_of(exception);
     }
+    if (tracer_) trace_sink_->drain();
+    tracer_.reset();
     append_frame(outbox_, JobEnd{job.job, verdict, reported_, job.plan.threads});
     flush();
   }
@@ -68,7 +72,25 @@ class WorkerLoop final : RunListener, Observer {
     for (size_t i = 0; i < job.data.size(); ++i) data_files.push_back({job.data[i].name, mapped[i].bytes()});
     const Buffer contents(job.contents);
     const Bytes bundle = job.file != 0 ? mapped.back().bytes() : contents.bytes();
-    return run_bundle({bundle, data_files, job.plan, job.resume, memory_limit_, this}, *native_, *this);
+    return run_bundle({bundle, data_files, job.plan, job.resume, memory_limit_, this, tracer_ ? &*tracer_ : nullptr},
+                      *native_, *this);
+  }
+
+  void start_tracing(const RunPlan& plan) {
+    trace_sink_.emplace(board_->trace, [this](Bytes data) { send_trace(data); });
+    tracer_.emplace(*trace_sink_);
+    reads_sensors_ = plan.timed;
+    if (!reads_sensors_) return;
+    reset_peak_memory();
+    tracer_->reading(read_sensors());
+  }
+
+  // Waiting for a slow client does not count against the step's time limit.
+  void send_trace(Bytes data) {
+    const double left = board_->deadline - StatusBoard::now();
+    append_frame(outbox_, TraceChunk{board_->sequence, data});
+    flush();
+    board_->deadline.store(StatusBoard::now() + left, std::memory_order_release);
   }
 
   void begin(const Step& step, double seconds) override {
@@ -80,6 +102,9 @@ class WorkerLoop final : RunListener, Observer {
 
   // The result waits for the next step or the job's end, which follow at once, so a small bundle takes one write.
   void report(const CaseResult& result) override {
+    if (tracer_ && reads_sensors_) tracer_->reading(read_sensors());
+    // A client may stop at this result.
+    if (tracer_) trace_sink_->drain();
     append_frame(outbox_, CaseEnd{board_->sequence, result});
     ++reported_;
   }
@@ -113,6 +138,9 @@ class WorkerLoop final : RunListener, Observer {
   std::shared_ptr<StatusBoard> board_;
   std::vector<std::byte> outbox_;
   uint32_t reported_ = 0;
+  std::optional<RingSink> trace_sink_;
+  std::optional<Tracer> tracer_;
+  bool reads_sensors_ = false;
 };
 
 }  // namespace

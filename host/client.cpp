@@ -10,11 +10,12 @@ Verdict after_first_failure() { return {Status::kSkipped, "not finished: the run
 }  // namespace
 
 Client::Client(EventLoop& loop, const std::vector<Task>& tasks, bool fail_fast,
-               std::function<void(const RunReport&)> on_progress)
+               std::function<void(const RunReport&)> on_progress, std::vector<TraceConsumer*> consumers)
     : loop_(loop),
       tasks_(tasks),
       fail_fast_(fail_fast),
       on_progress_(std::move(on_progress)),
+      traces_(tasks, std::move(consumers)),
       unfinished_(tasks.size()) {
   report_.bundles.reserve(tasks.size());
   for (const Task& task : tasks) report_.bundles.push_back({task.path, task.settings_path, task.plan.engine});
@@ -28,6 +29,7 @@ void Client::add_device(std::shared_ptr<Channel> channel, const std::string& add
             report_.bundles[task].threads = threads;
             end_task(task, verdict, whole);
           },
+      .on_trace = [this](size_t task, const TraceChunk& chunk) { traces_.take(task, chunk); },
       .on_room = [this] { submit_tasks(); },
       .on_lost = [this](const std::string& problem) { lose_device(problem); }};
   links_.push_back(std::make_unique<DeviceLink>(loop_, std::move(channel), address, events));
@@ -60,6 +62,7 @@ RunReport Client::run() {
   for (size_t i = 0; i < tasks_.size(); ++i) {
     if (report_.bundles[i].concluded) continue;
     conclude(report_.bundles[i], tasks_[i], tasks_[i].settled.value_or(rest), tasks_[i].settled.has_value());
+    traces_.end(i, report_);
   }
   return std::move(report_);
 }
@@ -95,6 +98,7 @@ void Client::add_case(size_t task, CaseResult&& result) {
 void Client::end_task(size_t task, const Verdict& verdict, bool whole) {
   if (stopped_) return;
   conclude(report_.bundles[task], tasks_[task], verdict, whole);
+  traces_.end(task, report_);
   if (--unfinished_ == 0 || (fail_fast_ && report_.bundles[task].fails_run)) stop(after_first_failure());
   on_progress_(report_);
 }

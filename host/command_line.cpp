@@ -108,7 +108,24 @@ void declare_execution(Options& options, Choices& choices) {
   options.flag("--no-rewrite", plan.rewrite, "Do not fold, fuse or change layouts at load", false);
 }
 
-void declare_run(Options& options, RunArguments& run) {
+void declare_reports(Options& options, RunArguments& run) {
+  options.text("--json", "FILE", run.json, "Write a JSON report");
+  options.text("--html", "FILE", run.html, "Write a report as one self-contained page");
+  options.text("--etdump", "DIR", run.etdump, "Trace, and write NAME.METHOD.etdp for each bundle and method");
+  const auto log_values = [&](const std::string& name, TraceLevel level, const std::string& help) {
+    TraceLevel& trace = run.choices.plan.trace;
+    options.command()
+        .add_flag_callback(
+            name, [level, &trace] { trace = std::max(trace, level); }, help)
+        ->needs("--etdump");
+  };
+  log_values("--dump-outputs", TraceLevel::kOutputs, "Add each case's outputs, in NAME.METHOD.debug.bin");
+  log_values("--dump-intermediates", TraceLevel::kIntermediates,
+             "Add what every instruction writes too; implies --no-rewrite");
+}
+
+// What `run` and `profile` have in common.
+void declare_bundles(Options& options, RunArguments& run) {
   Selector& filter = run.choices.plan.filter;
   options.list("paths", "PATH", run.paths, "Bundles, or folders to search for *.bpte")
       ->expected(1, -1)
@@ -123,12 +140,30 @@ void declare_run(Options& options, RunArguments& run) {
              filter.cases.push_back(parse_number<uint32_t>("--case", value, 0, INT32_MAX));
            })
       ->delimiter(',');
-  options.flag("-x,--fail-fast", run.fail_fast, "Stop at the first failure");
   declare_judging(options, run.choices.settings);
   declare_execution(options, run.choices);
-  options.text("--json", "FILE", run.json, "Write a JSON report");
+  declare_reports(options, run);
+}
+
+void declare_run(Options& options, RunArguments& run) {
+  declare_bundles(options, run);
+  options.flag("-x,--fail-fast", run.fail_fast, "Stop at the first failure");
   options.text("--junit", "FILE", run.junit, "Write a JUnit XML report");
   options.flag("-v,--verbose", run.verbose, "List what passes too, with latencies");
+}
+
+void declare_profile(Options& options, ProfileArguments& profile) {
+  declare_bundles(options, profile.run);
+  options.number<uint32_t>("--warm-up", profile.warm_up, 0, kMostRepeats, "Executions before the measured ones (5)");
+  options.number("--max-seconds", profile.max_seconds, 1e-3, 1e6, "Stop repeating a case after this long (5)");
+  options.text("--etrecord", "FILE", profile.etrecord, "For module paths and source lines (NAME.etrecord)");
+  options.text("--baseline", "FILE", profile.baseline, "Compare with an earlier profile's --json");
+  options
+      .number("--threshold", profile.threshold_percent, 0.0, 1e6, "Percent slower than the baseline that fails (10)")
+      ->needs("--baseline");
+  options.text("--perfetto", "FILE", profile.perfetto, "Write a trace for ui.perfetto.dev");
+  options.number<uint32_t>("--top", profile.top, 0, INT32_MAX, "How many operators to print; 0 for all (20)");
+  options.flag("--cycles", profile.cycles, "The times in the .etdp files are cycles, not nanoseconds");
 }
 
 void declare_serve(Options& options, ServeArguments& serve) {
@@ -148,6 +183,9 @@ int run_command_line(int count, const char* const* arguments) {
   RunArguments run;
   Options run_options(app, "run", "Run every case of the bundles, here or on a daemon");
   declare_run(run_options, run);
+  ProfileArguments profile;
+  Options profile_options(app, "profile", "Time bundles operator by operator, or read .etdp files");
+  declare_profile(profile_options, profile);
   ServeArguments serve;
   Options serve_options(app, "serve", "Be the daemon on a device");
   declare_serve(serve_options, serve);
@@ -159,6 +197,7 @@ int run_command_line(int count, const char* const* arguments) {
     return kExitRunFailed;
   }
   if (run_options.command().parsed()) return run_command(run);
+  if (profile_options.command().parsed()) return profile_command(profile);
   if (serve_options.command().parsed()) return serve_command(serve);
   std::cerr << app.help();
   return kExitRunFailed;

@@ -18,11 +18,27 @@ struct RunArguments {
   Choices choices;
   std::string json;
   std::string junit;
+  std::string html;
+  std::string etdump;
   bool fail_fast = false;
   bool verbose = false;
 };
 
 int run_command(const RunArguments& arguments);
+
+struct ProfileArguments {
+  RunArguments run;  // Its paths may name ETDump files in place of bundles.
+  std::optional<double> max_seconds;
+  uint32_t warm_up = 5;
+  std::string etrecord;
+  std::string baseline;
+  double threshold_percent = 10;
+  std::string perfetto;
+  uint32_t top = 20;
+  bool cycles = false;  // An ETDump's times are not nanoseconds.
+};
+
+int profile_command(const ProfileArguments& arguments);
 
 // What is set here overrides the file.
 struct ServeArguments {

@@ -49,7 +49,16 @@ bool tell_the_same(const CaseReport& a, const CaseReport& b) {
          a.reason == b.reason && !a.result.latency && !b.result.latency;
 }
 
+std::string_view outcome_of(const RunReport& report) {
+  const int status = report.exit_status();
+  if (status == 0) return report.profiling ? "PROFILED" : "PASSED";
+  if (status != 1 || std::ranges::any_of(report.bundles, &BundleReport::fails_run)) return "FAILED";
+  if (!report.profiling) return "FAILED, as no bundle passed";
+  return report.profiling->slower > 0 ? "FAILED, as slower than the baseline" : "FAILED, as nothing was profiled";
+}
+
 std::string summary_of(const RunReport& report) {
+  if (report.profiling && report.bundles.empty()) return counted(report.profiling->taken, "case") + " from ETDump";
   std::map<std::pair<Expectation, Status>, size_t> counts;
   size_t cases = 0;
   std::set<std::string> settings;
@@ -158,15 +167,13 @@ void Console::update(const RunReport& report) {
   shows_progress_ = true;
 }
 
-void Console::finish(const RunReport& report) {
+void Console::finish(const RunReport& report, const std::string& findings) {
   print_concluded(report);
+  write(findings);
   const int status = report.exit_status();
   const auto reached_device = [](const BundleReport& bundle) { return !bundle.device.empty(); };
   if (!report.problems.empty() && std::ranges::none_of(report.bundles, reached_device)) return write({});
-  std::string_view outcome = status == 0 ? "PASSED" : "FAILED";
-  if (status == 1 && std::ranges::none_of(report.bundles, &BundleReport::fails_run))
-    outcome = "FAILED, as no bundle passed";
-  write(fmt::format("{}: {}\n", colored(outcome, status == 0 ? kGreen : kRed), summary_of(report)));
+  write(fmt::format("{}: {}\n", colored(outcome_of(report), status == 0 ? kGreen : kRed), summary_of(report)));
 }
 
 }  // namespace bpte

@@ -15,8 +15,8 @@ class Console {
   Console(std::FILE* stream, bool verbose);
 
   void update(const RunReport& report);
-  // Prints what is left, and the summary.
-  void finish(const RunReport& report);
+  // Prints what is left, then `findings`, then the summary.
+  void finish(const RunReport& report, const std::string& findings = {});
 
  private:
   void print_concluded(const RunReport& report);

@@ -45,7 +45,7 @@ bool DeviceLink::has_room(const Task& task, size_t share) {
 
 void DeviceLink::submit(size_t number, const Task& task, bool alone) {
   Submit request{.job = number, .name = task.path, .plan = task.plan, .alone = alone};
-  Flight flight;
+  Flight flight{.traced = task.plan.trace != TraceLevel::kOff};
   try {
     prepare(task, request, flight);
   } catch (const Error& error) {
@@ -161,6 +161,10 @@ void DeviceLink::handle(Message&& message) {
                (result.executions > 0 && result.mismatched_executions == 0 && result.differences.empty()),
            "the daemon reported a pass for a case that did not run or did not match");
     return events_.on_case(end->job, std::move(end->result));
+  }
+  if (const auto* chunk = std::get_if<TraceChunk>(&message)) {
+    verify(flight_of(chunk->job).traced, "the daemon sent a trace that was not asked for");
+    return events_.on_trace(chunk->job, *chunk);
   }
   const auto* end = std::get_if<JobEnd>(&message);
   verify(end != nullptr, "the daemon sent a message out of turn");

@@ -19,6 +19,7 @@ class DeviceLink {
     std::function<void(size_t task, CaseResult&& result)> on_case;
     // `whole` is false when the link was lost first.
     std::function<void(size_t task, const Verdict& verdict, uint32_t threads, bool whole)> on_end;
+    std::function<void(size_t task, const TraceChunk& chunk)> on_trace;
     Callback on_room;
     std::function<void(const std::string& reason)> on_lost;
   };
@@ -41,6 +42,7 @@ class DeviceLink {
   struct Flight {
     uint64_t bytes = 0;  // That went over the connection.
     uint64_t most_cases = 0;
+    bool traced = false;
     std::set<std::pair<uint32_t, uint32_t>> cases;
   };
   struct Upload {

@@ -10,7 +10,7 @@ using Json = nlohmann::ordered_json;
 
 // Growing an ordered object copies all of its members.
 Json new_object() {
-  constexpr size_t kMostMembers = 14;
+  constexpr size_t kMostMembers = 15;
   Json json = Json::object();
   json.get_ref<Json::object_t&>().reserve(kMostMembers);
   return json;
@@ -53,6 +53,12 @@ Json json_of(const Difference& difference) {
   json["snr_db"] = errors.snr_db;
   json["cosine_similarity"] = errors.cosine;
   if (difference.passing_atol) json["passing_atol"] = *difference.passing_atol;
+  if (const std::optional<ErrorPicture>& picture = difference.picture) {
+    json["histogram"] = {
+        {"least_decade", ErrorPicture::kLeastDecade}, {"close", picture->close}, {"differing", picture->differing}};
+    json["heat_map"] = {
+        {"width", picture->width}, {"columns", picture->columns}, {"percent_differing", picture->cells}};
+  }
   return json;
 }
 
@@ -86,6 +92,7 @@ Json json_of(const BundleReport& bundle) {
   if (bundle.threads > 0) json["threads"] = bundle.threads;
   set_unless_empty(json, "settings", bundle.settings_path);
   set_unless_empty(json, "operators_not_in_stock", bundle.operators_not_in_stock);
+  set_unless_empty(json, "etdumps", bundle.etdumps);
   Json& cases = json["cases"] = Json::array();
   for (const CaseReport& each : bundle.cases) cases.push_back(json_of(each));
   return json;
@@ -94,6 +101,8 @@ Json json_of(const BundleReport& bundle) {
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 }  // namespace
+
+std::string json_quoted(std::string_view text) { return dump(text); }
 
 // One bundle a line, so that only one is ever held as a tree.
 std::string to_json(const RunReport& report) {

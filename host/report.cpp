@@ -126,9 +126,9 @@ void conclude(BundleReport& bundle, const Task& task, const Verdict& own, bool w
 
 int RunReport::exit_status() const {
   if (!problems.empty()) return 2;
-  const bool green = std::ranges::any_of(bundles, &BundleReport::counts_as_pass) &&
-                     std::ranges::none_of(bundles, &BundleReport::fails_run);
-  return green ? 0 : 1;
+  const bool reached_aim = profiling ? profiling->taken > 0 && profiling->slower == 0
+                                     : std::ranges::any_of(bundles, &BundleReport::counts_as_pass);
+  return reached_aim && std::ranges::none_of(bundles, &BundleReport::fails_run) ? 0 : 1;
 }
 
 std::vector<std::string> RunReport::platforms() const {

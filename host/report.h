@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct BundleReport {
   std::string device;  // Empty if it reached none.
   uint32_t threads = 0;
   std::vector<CaseReport> cases;
+  std::vector<std::string> etdumps;  // The files that were written for it.
 
   // The rest is set by conclude().
   bool concluded = false;
@@ -39,10 +41,16 @@ struct BundleReport {
   std::vector<std::string> accelerators;
 };
 
+struct ProfileCounts {
+  size_t taken = 0;
+  size_t slower = 0;  // Than their baselines.
+};
+
 struct RunReport {
   std::vector<BundleReport> bundles;
   std::vector<std::string> problems;  // Why the run itself failed.
   double seconds = 0;
+  std::optional<ProfileCounts> profiling;  // Its aim was profiles, which need no expected outputs.
 
   int exit_status() const;
   // Such as "native on pi5 (aarch64, 4 cores)", once for each pair that was used.

@@ -15,6 +15,8 @@
 // The runtime's public face. Everything here throws bpte::Error, and one thread uses it at a time.
 namespace bpte {
 
+class Tracer;
+
 // A method's input or output. The empty state is Python's None.
 using Argument = std::variant<std::monostate, Scalar, Tensor, std::string_view>;
 
@@ -43,6 +45,8 @@ struct LoadOptions {
   size_t memory_limit = 0;
   // Must outlive the methods.
   Observer* observer = nullptr;
+  // Gets a span for each instruction and each operator inside a delegate. Must outlive the methods.
+  Tracer* tracer = nullptr;
   GpuOptions gpu;
 };
 

@@ -7,7 +7,7 @@ debian_release=$(. /etc/os-release && echo "${VERSION_ID:-}")
 build_packages=(
   g++ cmake ninja-build ccache flatbuffers-compiler libflatbuffers-dev libhwy-dev libfmt-dev libspdlog-dev
   libssl-dev libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libpugixml-dev doctest-dev librapidcheck-dev
-  glslc libvulkan-dev libvulkan-volk-dev
+  glslc libvulkan-dev libvulkan-volk-dev libzip-dev
 )
 if [ "$debian_release" = 12 ]; then
   build_packages+=(libboost1.81-dev)

@@ -42,6 +42,7 @@ class Decoder {
     if (const auto* m = message.body_as_JobEnd()) {
       return JobEnd{m->job(), get(m->verdict()), m->case_count(), m->threads()};
     }
+    if (const auto* m = message.body_as_TraceChunk()) return TraceChunk{m->job(), view(m->data()), m->cut()};
     fail(Fault::kInvalid, "a message is of the unknown kind {}", static_cast<int>(message.body_type()));
   }
 
@@ -90,6 +91,7 @@ class Decoder {
   RunPlan get(const wire::Plan* m) {
     verify(m->repeat() >= 1 && m->repeat() <= kMostRepeats && m->threads() <= kMostThreads,
            "a plan asks for {} repeats on {} threads", m->repeat(), m->threads());
+    verify(m->warm_up() <= kMostRepeats, "a plan asks for {} warm-up executions", m->warm_up());
     return {.engine = get(m->engine()),
             .filter = get(m->filter()),
             .rules = get_all<Rule>(m->rules()),
@@ -98,7 +100,11 @@ class Decoder {
             .threads = m->threads(),
             .timed = m->timed(),
             .reference_kernels = m->reference_kernels(),
-            .rewrite = m->rewrite()};
+            .rewrite = m->rewrite(),
+            .trace = checked<TraceLevel>(m->trace(), kTraceLevelNames),
+            .warm_up = m->warm_up(),
+            .steady_seconds = *limit(m->steady_seconds()),
+            .error_pictures = m->error_pictures()};
   }
 
   DataReference get(const wire::DataReference* m) { return {m->file(), get(m->name())}; }
@@ -124,6 +130,17 @@ class Decoder {
 
   Sample get(const wire::Sample* m) { return {get_all<int64_t>(m->index()), get(m->actual()), get(m->expected())}; }
 
+  std::optional<ErrorPicture> get(const wire::ErrorPicture* m) {
+    if (m == nullptr) return std::nullopt;
+    ErrorPicture result{get_all<uint64_t>(m->close()), get_all<uint64_t>(m->differing()), m->width(), m->columns(),
+                        get_all<uint8_t>(m->cells())};
+    verify(result.close.size() == ErrorPicture::kBins && result.differing.size() == ErrorPicture::kBins &&
+               result.width > 0 && result.columns > 0 && !result.cells.empty() &&
+               result.cells.size() % result.columns == 0,
+           "a message holds a misshapen picture of errors");
+    return result;
+  }
+
   Difference get(const wire::Difference* m) {
     const wire::Statistics& s = *m->statistics();
     return {.output = m->output(),
@@ -132,7 +149,8 @@ class Decoder {
             .first = get_all<Sample>(m->first()),
             .worst = get(m->worst()),
             .statistics = {s.max_absolute(), s.max_relative(), s.rms(), s.normalized_rms(), s.snr_db(), s.cosine()},
-            .passing_atol = m->passing_atol()};
+            .passing_atol = m->passing_atol(),
+            .picture = get(m->picture())};
   }
 
   CaseResult get(const wire::CaseEnd* m) {

@@ -81,7 +81,8 @@ class Encoder {
 
   Offset<wire::Plan> put(const RunPlan& m) {
     return wire::CreatePlan(builder_, put(m.engine), put(m.filter), put_all<wire::Rule>(m.rules),
-                            put_texts(m.method_order), m.repeat, m.threads, m.timed, m.reference_kernels, m.rewrite);
+                            put_texts(m.method_order), m.repeat, m.threads, m.timed, m.reference_kernels, m.rewrite,
+                            static_cast<uint8_t>(m.trace), m.warm_up, m.steady_seconds, m.error_pictures);
   }
 
   Offset<wire::DataReference> put(const DataReference& m) {
@@ -107,11 +108,16 @@ class Encoder {
     return wire::CreateSample(builder_, put_numbers(m.index), put(m.actual), put(m.expected));
   }
 
+  Offset<wire::ErrorPicture> put(const ErrorPicture& m) {
+    return wire::CreateErrorPicture(builder_, put_numbers(m.close), put_numbers(m.differing), m.width, m.columns,
+                                    put_numbers(m.cells));
+  }
+
   Offset<wire::Difference> put(const Difference& m) {
     const ErrorStatistics& s = m.statistics;
     const wire::Statistics statistics(s.max_absolute, s.max_relative, s.rms, s.normalized_rms, s.snr_db, s.cosine);
     return wire::CreateDifference(builder_, m.output, m.elements, m.differing, put_all<wire::Sample>(m.first),
-                                  put(m.worst), &statistics, m.passing_atol);
+                                  put(m.worst), &statistics, m.passing_atol, m.picture ? put(*m.picture) : 0);
   }
 
   Offset<wire::CaseEnd> put(const CaseEnd& end) {
@@ -126,6 +132,10 @@ class Encoder {
 
   Offset<wire::JobEnd> put(const JobEnd& m) {
     return wire::CreateJobEnd(builder_, m.job, put(m.verdict), m.case_count, m.threads);
+  }
+
+  Offset<wire::TraceChunk> put(const TraceChunk& m) {
+    return wire::CreateTraceChunk(builder_, m.job, put(m.data), m.cut);
   }
 
   flatbuffers::FlatBufferBuilder builder_;

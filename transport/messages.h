@@ -80,7 +80,15 @@ struct JobEnd {
   uint32_t threads = 0;
 };
 
-using Message = std::variant<Hello, Welcome, Refusal, FileOpen, FileChunk, FileClose, Submit, CaseEnd, JobEnd>;
+// The next bytes of a job's trace, for a TraceReader.
+struct TraceChunk {
+  uint64_t job = 0;
+  Bytes data;
+  bool cut = false;  // Its worker died after these. Any more come from a new Tracer.
+};
+
+using Message =
+    std::variant<Hello, Welcome, Refusal, FileOpen, FileChunk, FileClose, Submit, CaseEnd, JobEnd, TraceChunk>;
 
 // The result lasts until the thread's next call.
 Bytes encode(const Message& message);

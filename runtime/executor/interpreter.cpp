@@ -10,7 +10,7 @@
 #include "runtime/core/copy.h"
 #include "runtime/core/scratch.h"
 #include "runtime/executor/method_info.h"
-#include "runtime/executor/step.h"
+#include "runtime/executor/traced_step.h"
 #include "runtime/passes/passes.h"
 
 namespace bpte {
@@ -51,17 +51,14 @@ void set_input(Value& slot, const Dims& bound, const Argument& argument) {
   copy(slot.tensor, *given);
 }
 
-Argument argument_of(const Value& value) {
-  if (value.is_tensor()) return value.tensor;
-  if (value.kind == Value::Kind::kScalar) return value.scalar;
-  if (value.kind == Value::Kind::kString) return value.text;
-  return {};
-}
-
 class Interpreter final : public Method {
  public:
   Interpreter(Graph graph, MethodInfo info, const LoadOptions& options, SharedState* shared)
-      : graph_(std::move(graph)), info_(std::move(info)), observer_(options.observer), memory_(graph_, shared) {
+      : graph_(std::move(graph)),
+        info_(std::move(info)),
+        observer_(options.observer),
+        tracer_(options.tracer),
+        memory_(graph_, shared) {
     for (const ValueId id : graph_.inputs) input_bounds_.push_back(graph_.values[id].tensor.sizes);
     graph_.for_each_leaf(graph_.outputs, [&](ValueId) { outputs_.emplace_back(); });
     for (Value& value : graph_.values) {
@@ -72,6 +69,10 @@ class Interpreter final : public Method {
   }
 
   ~Interpreter() override { Scratch::trim(); }
+
+  void trace_steps(const std::vector<std::string>& instruction_names) {
+    for (Step* step : schedule_) traced_.emplace_back(*step, graph_, instruction_names, *tracer_);
+  }
 
   const MethodInfo& info() const override { return info_; }
 
@@ -157,7 +158,8 @@ class Interpreter final : public Method {
       Step& step = *schedule_[next];
       announce(step.node());
       try {
-        next = step.run() ? next + 1 : static_cast<size_t>(step.node().target);
+        const bool goes_on = tracer_ != nullptr ? traced_[next].run() : step.run();
+        next = goes_on ? next + 1 : static_cast<size_t>(step.node().target);
       } catch (const Error& error) {
         throw error.within(describe(step.node()));
       }
@@ -167,10 +169,12 @@ class Interpreter final : public Method {
   Graph graph_;
   MethodInfo info_;
   Observer* observer_;
+  Tracer* tracer_;
   MethodMemory memory_;
   std::map<const Backend*, std::unique_ptr<DelegateCompiler>> compilers_;
   std::deque<Step> steps_;
   std::vector<Step*> schedule_;
+  std::vector<TracedStep> traced_;  // One for each of `schedule_`, when there is a tracer.
   std::vector<Delegate*> stateful_delegates_;
   std::vector<Dims> input_bounds_;
   std::vector<std::pair<Scalar*, Scalar>> initial_scalars_;
@@ -185,11 +189,14 @@ std::unique_ptr<Method> make_method(Graph graph, size_t mutated_inputs, const Lo
   check_memory_plan(graph, limit);
   MethodInfo info = describe_method(graph);
   info.mutated_inputs = mutated_inputs;
+  const auto names = options.tracer != nullptr ? instruction_names(graph) : std::vector<std::string>();
   if (recover_values(graph) && options.rewrite) {
     rewrite(graph, !options.reference_kernels);
     check_memory_plan(graph, limit);
   }
-  return std::make_unique<Interpreter>(std::move(graph), std::move(info), options, shared);
+  auto method = std::make_unique<Interpreter>(std::move(graph), std::move(info), options, shared);
+  if (options.tracer != nullptr) method->trace_steps(names);
+  return method;
 }
 
 }  // namespace bpte

@@ -7,6 +7,13 @@
 
 namespace bpte {
 
+Argument argument_of(const Value& value) {
+  if (value.is_tensor()) return value.tensor;
+  if (value.kind == Value::Kind::kScalar) return value.scalar;
+  if (value.kind == Value::Kind::kString) return value.text;
+  return {};
+}
+
 Step::Step(Graph& graph, const Node& node, bool allow_tuned)
     : graph_(graph),
       call_(graph, node),

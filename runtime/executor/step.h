@@ -5,8 +5,11 @@
 
 #include "runtime/graph/backend.h"
 #include "runtime/graph/operator.h"
+#include "runtime/program.h"
 
 namespace bpte {
+
+Argument argument_of(const Value& value);
 
 // One node made ready to run. Its plan refers to it, so it never moves.
 class Step {

@@ -11,6 +11,7 @@
 namespace bpte {
 
 struct LoadOptions;
+class Tracer;
 
 // A compiled blob, bound to the node that calls it.
 class Delegate {
@@ -19,6 +20,8 @@ class Delegate {
 
   // Reads the call's inputs, which may have any strides, then resizes and writes its outputs.
   virtual void execute() = 0;
+  // Gives the spans inside the last execution. Called only if its compiler's options have a tracer.
+  virtual void trace(Tracer& /*tracer*/) {}
 
   // Mutable buffers that live inside the delegate, as bytes that only it understands.
   virtual size_t state_size() const { return 0; }

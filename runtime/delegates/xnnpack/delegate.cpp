@@ -1,4 +1,3 @@
-
 #include <optional>
 #include <utility>
 
@@ -6,6 +5,7 @@
 #include "runtime/core/threads.h"
 #include "runtime/delegates/xnnpack/backend.h"
 #include "runtime/delegates/xnnpack/nodes.h"
+#include "runtime/delegates/xnnpack/operator_trace.h"
 #include "runtime/delegates/xnnpack/subgraph.h"
 #include "runtime/passes/passes.h"
 
@@ -57,7 +57,8 @@ struct Port {
 
 class XnnpackDelegate final : public Delegate {
  public:
-  XnnpackDelegate(const Call& call, xnn_workspace_t workspace) : body_(*call.node().body) {
+  XnnpackDelegate(const Call& call, xnn_workspace_t workspace, bool traced)
+      : body_(*call.node().body), instruction_(call.node().origin), traced_(traced) {
     legalize(body_, false);
     try {
       build(call, workspace);
@@ -79,10 +80,16 @@ class XnnpackDelegate final : public Delegate {
     if (!is_set_up_)
       check_xnnpack(xnn_setup_runtime_v2(runtime_.get(), pointers_.size(), pointers_.data()), "set up the graph");
     is_set_up_ = true;
+    if (traced_) invoked_at_ = Tracer::now();
     check_xnnpack(xnn_invoke_runtime(runtime_.get()), "run the graph");
     for (const Port& port : ports_) {
       if (port.is_output && port.staged && !port.outer->is_constant_tensor()) copy(port.outer->tensor, *port.staged);
     }
+  }
+
+  void trace(Tracer& tracer) override {
+    if (!trace_) trace_.emplace(runtime_.get(), body_, instruction_, tracer);
+    trace_->add_spans(invoked_at_, tracer);
   }
 
  private:
@@ -116,7 +123,8 @@ class XnnpackDelegate final : public Delegate {
     }
     xnn_runtime_t runtime = nullptr;
     const Subgraph subgraph = define_subgraph(body_, externals);
-    check_xnnpack(xnn_create_runtime_v4(subgraph.get(), nullptr, workspace, thread_pool(), 0, &runtime),
+    const uint32_t flags = traced_ ? XNN_FLAG_BASIC_PROFILING : 0;
+    check_xnnpack(xnn_create_runtime_v4(subgraph.get(), nullptr, workspace, thread_pool(), flags, &runtime),
                   "prepare the graph");
     runtime_.reset(runtime);
     reshape_runtime();
@@ -150,6 +158,7 @@ class XnnpackDelegate final : public Delegate {
 
   void reshape() {
     is_shaped_ = false;
+    trace_.reset();
     infer_shapes();
     reshape_runtime();
   }
@@ -175,6 +184,10 @@ class XnnpackDelegate final : public Delegate {
   }
 
   Graph& body_;
+  const int32_t instruction_;
+  const bool traced_;
+  std::optional<OperatorTrace> trace_;
+  uint64_t invoked_at_ = 0;
   std::vector<Port> ports_;
   std::vector<xnn_external_value> pointers_;
   Runtime runtime_;
@@ -186,7 +199,7 @@ class XnnpackDelegate final : public Delegate {
 // A method's partitions run one after another, so they share one workspace, which then stays in the cache.
 class Compiler final : public DelegateCompiler {
  public:
-  Compiler() {
+  explicit Compiler(bool traced) : traced_(traced) {
     initialize_xnnpack();
     xnn_workspace_t workspace = nullptr;
     check_xnnpack(xnn_create_workspace(&workspace), "create a workspace");
@@ -194,17 +207,18 @@ class Compiler final : public DelegateCompiler {
   }
 
   std::unique_ptr<Delegate> compile(const Call& call) override {
-    return std::make_unique<XnnpackDelegate>(call, workspace_.get());
+    return std::make_unique<XnnpackDelegate>(call, workspace_.get(), traced_);
   }
 
  private:
+  bool traced_;
   Workspace workspace_;
 };
 
 }  // namespace
 
-const Backend kBackend{"XnnpackBackend", decode, [](const LoadOptions&) -> std::unique_ptr<DelegateCompiler> {
-                         return std::make_unique<Compiler>();
+const Backend kBackend{"XnnpackBackend", decode, [](const LoadOptions& options) -> std::unique_ptr<DelegateCompiler> {
+                         return std::make_unique<Compiler>(options.tracer != nullptr);
                        }};
 
 }  // namespace bpte::xnnpack

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/executor/step.h"
+#include "runtime/trace/tracer.h"
+
+namespace bpte {
+
+// The operator or backend of each instruction, by index. Take it before any pass adds or removes nodes.
+std::vector<std::string> instruction_names(const Graph& graph);
+
+// Runs a step and traces it.
+class TracedStep {
+ public:
+  TracedStep(Step& step, const Graph& graph, const std::vector<std::string>& instruction_names, Tracer& tracer);
+
+  // As Step::run. A step that throws leaves no span.
+  bool run();
+
+ private:
+  bool shapes_changed();
+  void define_site();
+  void log_values(std::span<const ValueId> ids);
+
+  Step& step_;
+  const Graph& graph_;
+  Tracer& tracer_;
+  bool dynamic_;
+  std::vector<TraceSite::Fused> fused_;
+  std::optional<SiteId> site_;  // None for a view that is not one of the program's instructions.
+  std::vector<int64_t> sizes_, earlier_sizes_;
+};
+
+}  // namespace bpte
