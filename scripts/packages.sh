@@ -14,7 +14,7 @@ if [ "$debian_release" = 12 ]; then
 else
   build_packages+=(libboost-dev libxnnpack-dev libpthreadpool-dev libcpuinfo-dev)
 fi
-test_packages=(mesa-vulkan-drivers vulkan-validationlayers python3)
+test_packages=(chromium mesa-vulkan-drivers vulkan-validationlayers python3)
 lint_packages=(clang-format clang-tidy git python3-venv)
 
 install_packages() {
