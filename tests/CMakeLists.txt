@@ -12,6 +12,7 @@ target_compile_options(bpte_test_support PRIVATE -O0)
 # One program for each folder's tests. RC_PARAMS seeds the property tests.
 foreach(folder runtime bundled transport config daemon host)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/runtime/vulkan/")
   if(NOT sources)
     continue()
   endif()
@@ -39,5 +40,7 @@ add_test(NAME runtime_bundles COMMAND bpte run "${CMAKE_CURRENT_SOURCE_DIR}/runt
 foreach(path no-rewrite reference-kernels)
   add_test(NAME runtime_bundles_${path} COMMAND bpte run --${path} "${CMAKE_CURRENT_SOURCE_DIR}/runtime_bundles")
 endforeach()
+
+include(runtime/vulkan/tests.cmake)
 
 add_test(NAME layering COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")

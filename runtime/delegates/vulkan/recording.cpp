@@ -60,7 +60,6 @@ Recording::Recording(Workspace& workspace, const Encoder& encoder) : gpu_(worksp
   for (const Dispatch& dispatch : encoder.dispatches) {
     if (dispatch.groups != 0) dispatches.push_back(&dispatch);
   }
-  dispatch_count_ = dispatches.size();
   place(workspace, encoder, dispatches);
   if (dispatches.empty()) return;
   make_descriptor_pool(dispatches.size());
@@ -142,10 +141,7 @@ void Recording::record(VkCommandBuffer commands, std::span<const Dispatch* const
   for (const Dispatch* dispatch : dispatches) {
     std::array<Region, kBindingCount> regions;
     std::ranges::transform(dispatch->bindings, regions.begin(), [&](const Binding& each) { return region_of(each); });
-    if (hazards.needs_barrier(regions)) {
-      record_barrier(commands);
-      ++barrier_count_;
-    }
+    if (hazards.needs_barrier(regions)) record_barrier(commands);
     VkPipeline pipeline = gpu_.pipelines().get(dispatch->variant);
     if (std::exchange(bound, pipeline) != pipeline)
       vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);

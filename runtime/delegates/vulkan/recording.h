@@ -18,9 +18,6 @@ class Recording {
   // Throws kRefused for an alarm.
   void run() const;
 
-  size_t dispatch_count() const { return dispatch_count_; }
-  size_t barrier_count() const { return barrier_count_; }
-
  private:
   void place(Workspace& workspace, const Encoder& encoder, std::span<const Dispatch* const> dispatches);
   Region region_of(const Binding& binding) const;
@@ -39,8 +36,6 @@ class Recording {
   std::vector<Owned<VkBufferView, &vkDestroyBufferView>> views_;
   Owned<VkDescriptorPool, &vkDestroyDescriptorPool> descriptors_;
   std::optional<Commands> commands_;
-  size_t dispatch_count_ = 0;
-  size_t barrier_count_ = 0;
 };
 
 }  // namespace bpte::vulkan

@@ -1,0 +1,15 @@
+# The Vulkan tests have a program of their own, which turns on the validation layer for its whole process.
+set(folder "${CMAKE_CURRENT_LIST_DIR}")
+file(GLOB sources CONFIGURE_DEPENDS "${folder}/*_test.cpp")
+add_executable(vulkan_tests ${sources} "${folder}/harness.cpp" "${folder}/../support.cpp")
+target_link_libraries(vulkan_tests PRIVATE bpte_test_main bpte_test_support)
+target_compile_options(vulkan_tests PRIVATE -O0)
+add_dependencies(vulkan_tests bpte)
+add_test(NAME vulkan COMMAND vulkan_tests WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+
+set(cache "CACHE_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/cache")
+set_tests_properties(vulkan PROPERTIES TIMEOUT 600 ENVIRONMENT "${cache};BPTE_BINARY=${PROJECT_BINARY_DIR}/bpte")
+foreach(profile native baseline)
+  add_test(NAME vulkan_bundles_${profile} COMMAND bpte run "${PROJECT_SOURCE_DIR}/tests/vulkan_bundles")
+  set_tests_properties(vulkan_bundles_${profile} PROPERTIES ENVIRONMENT "${cache};BPTE_VULKAN=validate,${profile}")
+endforeach()
