@@ -70,6 +70,7 @@ inline constexpr double kDefaultSecondsPerExecution = 600;
 
 struct RunPlan {
   std::string engine = "native";
+  std::string gpu;  // As GpuOptions::choice.
   Selector filter;
   std::vector<Rule> rules;                // Later ones win.
   std::vector<std::string> method_order;  // Under `shared`, these run first.

@@ -118,7 +118,9 @@ class BundleRun {
       work();
       return std::nullopt;
     } catch (const std::exception& exception) {
-      return verdict_of(exception);
+      Verdict verdict = verdict_of(exception);
+      listener_.step_failed(verdict);
+      return verdict;
     }
   }
 
@@ -134,7 +136,8 @@ class BundleRun {
                                  .rewrite = plan_.rewrite && plan_.trace != TraceLevel::kIntermediates,
                                  .memory_limit = request_.memory_limit,
                                  .observer = request_.observer,
-                                 .tracer = tracer});
+                                 .tracer = tracer,
+                                 .gpu = {.choice = plan_.gpu}});
       }
       const uint64_t opened = Tracer::now();
       run.method = program_->load_method(run.name);

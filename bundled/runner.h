@@ -38,6 +38,8 @@ class RunListener {
   virtual ~RunListener() = default;
   // `seconds` is the step's time limit, which the listener enforces.
   virtual void begin(const Step& step, double seconds) = 0;
+  // The step that began last threw. A listener whose process is no longer sound may end it here.
+  virtual void step_failed(const Verdict& /*verdict*/) {}
   virtual void report(const CaseResult& result) = 0;
 };
 

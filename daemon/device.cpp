@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "daemon/sensors.h"
+#include "runtime/core/error.h"
+
 namespace bpte {
 
 uint32_t usable_cores() {
@@ -21,6 +24,16 @@ std::string describe_device(const std::string& label) {
   const uint32_t cores = usable_cores();
   return fmt::format("{} ({}, {} core{})", label.empty() ? system.nodename : label.c_str(), system.machine, cores,
                      cores == 1 ? "" : "s");
+}
+
+Hardware survey_hardware() {
+  Hardware hardware{read_sensors().cpu};
+  try {
+    hardware.gpus = list_gpus();
+  } catch (const Error& error) {
+    hardware.why_no_gpu = error.what();
+  }
+  return hardware;
 }
 
 }  // namespace bpte

@@ -33,6 +33,7 @@ struct Job {
   bool exclusive = false;               // It runs with nothing beside it.
   int false_starts = 0;                 // Workers that died before they began it.
   Status worst = Status::kSkipped;      // Of the cases so far.
+  std::optional<Hardware> hardware;     // What a survey found.
 };
 
 using JobPointer = std::unique_ptr<Job>;

@@ -37,6 +37,9 @@ struct StatusBoard {
   int32_t instruction;  // -1 outside any.
   uint32_t name_size;
   std::array<char, 96> name;
+  // The error of a step after which the worker ended itself.
+  uint32_t last_words_size;
+  std::array<char, 512> last_words;
   TraceRing trace;
 };
 

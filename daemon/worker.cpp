@@ -120,6 +120,7 @@ void Worker::handle(Message&& message) {
   const auto* end = std::get_if<JobEnd>(&message);
   verify(is_current(end) && end->case_count == queue_.front()->request.resume.reported, "a worker is out of step");
   const JobPointer job = pop(true);
+  job->hardware = end->hardware;
   job->owner->job_ended(*job, end->verdict);
   if (held_back_) hold_back_if_congested();
   events_.on_room();
@@ -158,6 +159,9 @@ bool Worker::charge(Job& job, const std::string& death, Verdict& verdict) {
   verdict = missed_deadline_ ? Verdict{Status::kTimeout, fmt::format("timed out after {:g} s", board.seconds)}
                              : Verdict{Status::kCrash, "the worker " + death};
   verdict.message += whereabouts(board);
+  if (const size_t size = std::min<size_t>(board.last_words_size, board.last_words.size()); size != 0) {
+    verdict = {Status::kError, std::string(board.last_words.data(), size)};
+  }
   std::vector<Casualty>& casualties = job.request.resume.casualties;
   if (!board.in_step || std::ranges::find(casualties, board.step, &Casualty::step) != casualties.end()) return false;
   casualties.push_back({board.step, verdict});

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "daemon/device.h"
 #include "daemon/sensors.h"
 #include "daemon/status_board.h"
 #include "runtime/core/error.h"
@@ -50,15 +51,20 @@ class WorkerLoop final : RunListener, Observer {
     start_clock(kDefaultSecondsPerExecution);
     reported_ = job.resume.reported;
     if (job.plan.trace != TraceLevel::kOff) start_tracing(job.plan);
-    Verdict verdict;
+    Verdict verdict{Status::kSkipped};
+    std::optional<Hardware> hardware;
     try {
-      verdict = run_job(job, files);
+      if (job.survey) {
+        hardware = survey_hardware();
+      } else {
+        verdict = run_job(job, files);
+      }
     } catch (const std::exception& exception) {
       verdict = verdict_of(exception);
     }
     if (tracer_) trace_sink_->drain();
     tracer_.reset();
-    append_frame(outbox_, JobEnd{job.job, verdict, reported_, job.plan.threads});
+    append_frame(outbox_, JobEnd{job.job, verdict, reported_, job.plan.threads, hardware});
     flush();
   }
 
@@ -98,6 +104,14 @@ class WorkerLoop final : RunListener, Observer {
     board_->step = step;
     board_->in_step = true;
     start_clock(seconds);
+  }
+
+  // A GPU that was lost or ran out of memory cannot be trusted again from this process. The daemon goes on as after a
+  // crash.
+  void step_failed(const Verdict& verdict) override {
+    if (!gpu_has_failed()) return;
+    board_->last_words_size = verdict.message.copy(board_->last_words.data(), board_->last_words.size());
+    _exit(0);
   }
 
   // The result waits for the next step or the job's end, which follow at once, so a small bundle takes one write.

@@ -96,6 +96,7 @@ void declare_judging(Options& options, Settings& settings) {
 void declare_execution(Options& options, Choices& choices) {
   RunPlan& plan = choices.plan;
   options.text("--engine", "NAME", choices.engine, "What runs the programs (native)");
+  options.text("--gpu", "N|NAME", plan.gpu, "The GPU for Vulkan blobs, by number or part of its name (0)");
   options.choice("--state", choices.settings.state, kStatePolicyNames, "What becomes of mutable buffers between cases");
   options.list("--method-order", "A,B", plan.method_order, "Under --state shared, the methods to run first")
       ->delimiter(',');
@@ -124,6 +125,11 @@ void declare_reports(Options& options, RunArguments& run) {
              "Add what every instruction writes too; implies --no-rewrite");
 }
 
+void declare_devices(Options& options, std::vector<std::string>& devices, std::string& key_file) {
+  options.list("--device", "ADDRESS", devices, "A daemon, as HOST:PORT or unix:PATH; may be repeated");
+  options.text("--key-file", "FILE", key_file, "The secret shared with daemons on TCP");
+}
+
 // What `run` and `profile` have in common.
 void declare_bundles(Options& options, RunArguments& run) {
   Selector& filter = run.choices.plan.filter;
@@ -131,8 +137,7 @@ void declare_bundles(Options& options, RunArguments& run) {
       ->expected(1, -1)
       ->allow_extra_args()
       ->required();
-  options.list("--device", "ADDRESS", run.devices, "A daemon, as HOST:PORT or unix:PATH; may be repeated");
-  options.text("--key-file", "FILE", run.key_file, "The secret shared with daemons on TCP");
+  declare_devices(options, run.devices, run.key_file);
   options.list("--method", "GLOB", filter.methods, "Run only these methods; may be repeated");
   options
       .add("--case", "N,M", "Run only these cases, counted from 0",
@@ -186,6 +191,9 @@ int run_command_line(int count, const char* const* arguments) {
   ProfileArguments profile;
   Options profile_options(app, "profile", "Time bundles operator by operator, or read .etdp files");
   declare_profile(profile_options, profile);
+  DevicesArguments devices;
+  Options devices_options(app, "devices", "List the CPU and the GPUs, here or of a daemon");
+  declare_devices(devices_options, devices.devices, devices.key_file);
   ServeArguments serve;
   Options serve_options(app, "serve", "Be the daemon on a device");
   declare_serve(serve_options, serve);
@@ -198,6 +206,7 @@ int run_command_line(int count, const char* const* arguments) {
   }
   if (run_options.command().parsed()) return run_command(run);
   if (profile_options.command().parsed()) return profile_command(profile);
+  if (devices_options.command().parsed()) return devices_command(devices);
   if (serve_options.command().parsed()) return serve_command(serve);
   std::cerr << app.help();
   return kExitRunFailed;

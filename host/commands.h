@@ -40,6 +40,13 @@ struct ProfileArguments {
 
 int profile_command(const ProfileArguments& arguments);
 
+struct DevicesArguments {
+  std::vector<std::string> devices;
+  std::string key_file;
+};
+
+int devices_command(const DevicesArguments& arguments);
+
 // What is set here overrides the file.
 struct ServeArguments {
   std::string config;

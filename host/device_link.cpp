@@ -4,6 +4,7 @@
 
 #include "bundled/bundle.h"
 #include "runtime/core/error.h"
+#include "transport/sockets.h"
 
 namespace bpte {
 namespace {
@@ -18,6 +19,12 @@ constexpr size_t kMostJobsInFlight = 512;
 constexpr uint64_t kMostBytesInFlight = uint64_t{16} << 20;
 
 }  // namespace
+
+std::shared_ptr<Channel> connect_to(EventLoop& loop, const std::string& address, const std::string& key_file) {
+  const Address parsed = Address::parse(address);
+  const bool needs_key = !parsed.is_local() && !key_file.empty();
+  return connect(loop, parsed, needs_key ? std::optional(read_key_file(key_file)) : std::nullopt);
+}
 
 DeviceLink::DeviceLink(EventLoop& loop, std::shared_ptr<Channel> channel, std::string address, Events events)
     : channel_(std::move(channel)), address_(std::move(address)), events_(std::move(events)), patience_(loop) {

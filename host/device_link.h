@@ -11,6 +11,9 @@
 
 namespace bpte {
 
+// The key file is read only for an address on TCP. Throws Error.
+std::shared_ptr<Channel> connect_to(EventLoop& loop, const std::string& address, const std::string& key_file);
+
 // A client's connection to one daemon. It uploads tasks, and checks that what comes back answers them.
 class DeviceLink {
  public:

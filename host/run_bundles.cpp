@@ -14,12 +14,9 @@ namespace {
 void connect_devices(const RunArguments& arguments, EventLoop& loop, Client& client) {
   std::string device;
   try {
-    std::optional<Key> key;
     for (const std::string& text : arguments.devices) {
       device = text;
-      const Address address = Address::parse(text);
-      if (!address.is_local() && !key && !arguments.key_file.empty()) key = read_key_file(arguments.key_file);
-      client.add_device(connect(loop, address, key), text);
+      client.add_device(connect_to(loop, text, arguments.key_file), text);
     }
   } catch (const Error& error) {
     client.abort(fmt::format("cannot use {}: {}", device, error.what()));

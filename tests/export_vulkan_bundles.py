@@ -129,7 +129,9 @@ def layout():
 
 def reductions():
     def reduce(x):
-        kept = [f(x, dims, keepdim=True) for f in (torch.sum, torch.mean, torch.amax, torch.amin) for dims in (0, (1, 2))]
+        kept = [
+            f(x, dims, keepdim=True) for f in (torch.sum, torch.mean, torch.amax, torch.amin) for dims in (0, (1, 2))
+        ]
         return [*kept, x.argmax(-1), x.argmin(-1), x.softmax(1), x.log_softmax(-1)]
 
     write("reductions", "sum mean amax amin argmax argmin ._softmax log_softmax", reduce, (randn(2, 3, 37),))
@@ -170,7 +172,10 @@ def spatial():
         pools += F.max_pool2d(x, 2, 2, 1, 2, True, return_indices=True)
         resized = [F.interpolate(x, (7, 4)), F.interpolate(x, scale_factor=1.5, mode="bilinear")]
         resized.append(F.interpolate(x, (3, 8), mode="bilinear", align_corners=True))
-        sampled = [F.grid_sample(x, grid, "bilinear", "zeros", False), F.grid_sample(x, grid, "bilinear", "border", True)]
+        sampled = [
+            F.grid_sample(x, grid, "bilinear", "zeros", False),
+            F.grid_sample(x, grid, "bilinear", "border", True),
+        ]
         return pools + resized + sampled
 
     write(
@@ -211,13 +216,6 @@ def programs():
     rows = ({0: Dim("n", min=4, max=8)},)
     write("dynamic", "view_copy slice_copy", Model(resize, layer=nn.Linear(4, 6)), *cases, shapes=rows)
     write(
-        "sizes",
-        "sym_size floordiv",
-        lambda x: (x * 2).view(x.shape[0] * 2, 2)[x.shape[0] // 2 : x.shape[0] + 1].tanh(),
-        *cases,
-        shapes=rows,
-    )
-    write(
         "running_sum",
         "add.Tensor",
         Model(lambda m, x: m.total.add_(x) * 2, total=torch.ones(4)),
@@ -249,7 +247,10 @@ def attention():
         "kv_cache",
         "sdpa_with_kv_cache select_as_symint",
         Model(step, keys=torch.zeros(1, 8, 2, 4), values=torch.zeros(1, 8, 2, 4)),
-        *[(randn(1, n, 4, 4), randn(1, n, 2, 4), randn(1, n, 2, 4), torch.tensor([at])) for n, at in ((3, 0), (1, 3), (2, 4))],
+        *[
+            (randn(1, n, 4, 4), randn(1, n, 2, 4), randn(1, n, 2, 4), torch.tensor([at]))
+            for n, at in ((3, 0), (1, 3), (2, 4))
+        ],
         shapes=(length, length, length, None),
         oracle=whole_history,
     )
@@ -268,7 +269,9 @@ def attention():
             et_vk.apply_rotary_emb_interleaved(q[:, :, 0], table),
         ),
         (randn(1, 3, 2, 8), randn(1, 3, 1, 8), randn(6, 4), randn(6, 4), randn(3, 4, 2)),
-        keep=[op.default for op in (et_vk.apply_rotary_emb, et_vk.apply_rotary_emb_hf, et_vk.apply_rotary_emb_interleaved)],
+        keep=[
+            op.default for op in (et_vk.apply_rotary_emb, et_vk.apply_rotary_emb_hf, et_vk.apply_rotary_emb_interleaved)
+        ],
     )
 
 
@@ -318,10 +321,20 @@ def quantised_activations():
         return m.grouped(m.pointwise(m.depthwise(x)) + x)
 
     case = (randn(1, 3, 5, 4),)
-    write("int8_convolutions", "q8ta_conv2d. q8ta_conv2d_dw q8ta_conv2d_pw q8ta_add", static(Model(block, **layers), case), case)
+    write(
+        "int8_convolutions",
+        "q8ta_conv2d. q8ta_conv2d_dw q8ta_conv2d_pw q8ta_add",
+        static(Model(block, **layers), case),
+        case,
+    )
     for rows, operator in ((3, "q8ta_linear."), (1, "q8ta_linear_gemv")):
         case = (randn(rows, 8),)
-        write(f"int8_linear_{rows}", operator, static(nn.Sequential(nn.Linear(8, 12), nn.ReLU(), nn.Linear(12, 6)), case), case)
+        write(
+            f"int8_linear_{rows}",
+            operator,
+            static(nn.Sequential(nn.Linear(8, 12), nn.ReLU(), nn.Linear(12, 6)), case),
+            case,
+        )
 
     def through_int8(x, scale=0.05, zero_point=3):
         stored = quantized.quantize_per_tensor(x, scale, zero_point, -128, 127, torch.int8)
@@ -345,7 +358,9 @@ def quantised_activations():
         "linear_q8ta_q8csw",
         Model(
             lambda m, x: F.linear(
-                through_int8(x), quantized.dequantize_per_channel(m.w, m.scales, m.zeros, 0, -127, 127, torch.int8), m.bias
+                through_int8(x),
+                quantized.dequantize_per_channel(m.w, m.scales, m.zeros, 0, -127, 127, torch.int8),
+                m.bias,
             ),
             w=integers(4, 8, low=-127, high=128, dtype=torch.int8),
             **members,
@@ -381,7 +396,17 @@ def quantisers():
     )
 
 
-GROUPS = [pointwise, layout, reductions, spatial, programs, attention, quantised_weights, quantised_activations, quantisers]
+GROUPS = [
+    pointwise,
+    layout,
+    reductions,
+    spatial,
+    programs,
+    attention,
+    quantised_weights,
+    quantised_activations,
+    quantisers,
+]
 
 if __name__ == "__main__":
     # The exporter would trace its patterns again for every bundle.

@@ -40,7 +40,7 @@ class Decoder {
     if (const auto* m = message.body_as_Submit()) return get(m);
     if (const auto* m = message.body_as_CaseEnd()) return CaseEnd{m->job(), get(m)};
     if (const auto* m = message.body_as_JobEnd()) {
-      return JobEnd{m->job(), get(m->verdict()), m->case_count(), m->threads()};
+      return JobEnd{m->job(), get(m->verdict()), m->case_count(), m->threads(), get(m->hardware())};
     }
     if (const auto* m = message.body_as_TraceChunk()) return TraceChunk{m->job(), view(m->data()), m->cut()};
     fail(Fault::kInvalid, "a message is of the unknown kind {}", static_cast<int>(message.body_type()));
@@ -93,6 +93,7 @@ class Decoder {
            "a plan asks for {} repeats on {} threads", m->repeat(), m->threads());
     verify(m->warm_up() <= kMostRepeats, "a plan asks for {} warm-up executions", m->warm_up());
     return {.engine = get(m->engine()),
+            .gpu = get(m->gpu()),
             .filter = get(m->filter()),
             .rules = get_all<Rule>(m->rules()),
             .method_order = get_all<std::string>(m->method_order()),
@@ -123,9 +124,19 @@ class Decoder {
                   .data = get_all<DataReference>(m->data()),
                   .plan = get(m->plan()),
                   .alone = m->alone(),
-                  .resume = {m->reported(), get_all<Casualty>(m->casualties())}};
+                  .resume = {m->reported(), get_all<Casualty>(m->casualties())},
+                  .survey = m->survey()};
     verify(result.data.size() <= kMostDataFiles, "a job names more than {} weights files", kMostDataFiles);
     return result;
+  }
+
+  GpuInfo get(const wire::Gpu* m) {
+    return {get(m->name()), get(m->kind()), get(m->driver()), get(m->vulkan_version())};
+  }
+
+  std::optional<Hardware> get(const wire::Hardware* m) {
+    if (m == nullptr) return std::nullopt;
+    return Hardware{get(m->cpu()), get_all<GpuInfo>(m->gpus()), get(m->why_no_gpu())};
   }
 
   Sample get(const wire::Sample* m) { return {get_all<int64_t>(m->index()), get(m->actual()), get(m->expected())}; }

@@ -82,7 +82,7 @@ class Encoder {
   Offset<wire::Plan> put(const RunPlan& m) {
     return wire::CreatePlan(builder_, put(m.engine), put(m.filter), put_all<wire::Rule>(m.rules),
                             put_texts(m.method_order), m.repeat, m.threads, m.timed, m.reference_kernels, m.rewrite,
-                            static_cast<uint8_t>(m.trace), m.warm_up, m.steady_seconds, m.error_pictures);
+                            static_cast<uint8_t>(m.trace), m.warm_up, m.steady_seconds, m.error_pictures, put(m.gpu));
   }
 
   Offset<wire::DataReference> put(const DataReference& m) {
@@ -101,7 +101,7 @@ class Encoder {
   Offset<wire::Submit> put(const Submit& m) {
     return wire::CreateSubmit(builder_, m.job, put(m.name), m.file, put(m.contents),
                               put_all<wire::DataReference>(m.data), put(m.plan), m.alone, m.resume.reported,
-                              put_all<wire::Casualty>(m.resume.casualties));
+                              put_all<wire::Casualty>(m.resume.casualties), m.survey);
   }
 
   Offset<wire::Sample> put(const Sample& m) {
@@ -130,8 +130,17 @@ class Encoder {
                                put_texts(m.operators_not_in_stock), put_texts(m.accelerators));
   }
 
+  Offset<wire::Gpu> put(const GpuInfo& m) {
+    return wire::CreateGpu(builder_, put(m.name), put(m.kind), put(m.driver), put(m.vulkan_version));
+  }
+
+  Offset<wire::Hardware> put(const Hardware& m) {
+    return wire::CreateHardware(builder_, put(m.cpu), put_all<wire::Gpu>(m.gpus), put(m.why_no_gpu));
+  }
+
   Offset<wire::JobEnd> put(const JobEnd& m) {
-    return wire::CreateJobEnd(builder_, m.job, put(m.verdict), m.case_count, m.threads);
+    return wire::CreateJobEnd(builder_, m.job, put(m.verdict), m.case_count, m.threads,
+                              m.hardware ? put(*m.hardware) : 0);
   }
 
   Offset<wire::TraceChunk> put(const TraceChunk& m) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -64,8 +65,9 @@ struct Submit {
   Bytes contents;
   std::vector<DataReference> data;
   RunPlan plan;
-  bool alone = false;  // The client has no other bundle to run beside it.
-  Resume resume;       // From daemon to worker only.
+  bool alone = false;   // The client has no other bundle to run beside it.
+  Resume resume;        // From daemon to worker only.
+  bool survey = false;  // There is no bundle: the job is to list the hardware.
 };
 
 struct CaseEnd {
@@ -73,11 +75,18 @@ struct CaseEnd {
   CaseResult result;
 };
 
+struct Hardware {
+  std::string cpu;
+  std::vector<GpuInfo> gpus;
+  std::string why_no_gpu;
+};
+
 struct JobEnd {
   uint64_t job = 0;
   Verdict verdict;          // As run_bundle returns it.
   uint32_t case_count = 0;  // The CaseEnd messages that came before.
   uint32_t threads = 0;
+  std::optional<Hardware> hardware;  // The answer to a survey.
 };
 
 // The next bytes of a job's trace, for a TraceReader.

@@ -43,7 +43,7 @@ std::string describe_blob_node(const Node& node) { return fmt::format("node {} (
 }  // namespace vulkan
 
 std::string GpuInfo::describe() const {
-  return fmt::format("{}, {}driver {}", name, kind == "software" ? "a software renderer, " : "", driver);
+  return fmt::format("{}, {}, driver {}", name, kind == "software" ? "a software renderer" : kind + " GPU", driver);
 }
 
 std::vector<GpuInfo> list_gpus() {

@@ -44,6 +44,27 @@ TEST_CASE("commands are recorded once, and again when a shape changes") {
   CHECK(recordings.count == 2);
 }
 
+TEST_CASE("a size can come from a shape, or from a value that the GPU computed") {
+  Builder b;
+  const auto number = [&](std::string_view row, std::vector<ValueId> inputs) {
+    const ValueId result = b.graph.add({.kind = Value::Kind::kScalar, .dynamic = true});
+    b.add(row, std::move(inputs), {result});
+    return result;
+  };
+  const ValueId x = apply(b, "aten::abs.out", {b.varying(b.values(kI32, {6}, {-1, 2, 3, 4, 5, 6}))}, kI32, 1);
+  const ValueId start = number("et_vk::select_as_symint", {x, b.integer(0), b.integer(0)});
+  const ValueId length = number("aten::sym_size.int", {x, b.integer(0)});
+  const ValueId end = number("executorch_prim::sub.Scalar", {length, b.integer(1)});
+  const ValueId part = apply(b, "aten::slice_copy.Tensor_out", {x, b.integer(0), start, end, b.integer(1)}, kI32, 1);
+  apply(b, "aten::mul.Scalar_out", {part, length}, kI32, 1);
+  Blob blob(b);
+  CHECK(blob.run() == std::vector<double>{12, 18, 24, 30});
+  *blob.input(0).as<int32_t>() = -3;
+  CHECK(blob.run() == std::vector<double>{24, 30});
+  blob.input(0).sizes = {5};
+  CHECK(blob.run() == std::vector<double>{20});
+}
+
 TEST_CASE("barriers stand only between dependent dispatches, and views and epilogues take none") {
   Builder b;
   const ValueId x = b.varying(b.tensor(kF32, {4, 8}));

@@ -88,6 +88,17 @@ TEST_CASE("indexing along any dimension") {
   });
 }
 
+TEST_CASE("hardshrink, and 4-bit embeddings with zero points and a short last group") {
+  Builder b;
+  apply(b, "et_vk::hardshrink", {strided_input(b, kF32, {9, 9}, true), b.real(1.5)}, kF32, 2);
+  const ValueId table = b.generated(kU8, {4, 7}, [&] { return b.random.between(0, 255); });
+  apply(b, "quantized_decomposed::embedding_4bit.dtype_out",
+        {table, b.tensor(kF32, {4, 3}), b.tensor(kF32, {4, 3}), b.integer(-8), b.integer(7),
+         b.varying(b.values(kI32, {3}, {3, 0, 3})), b.none()},
+        kF32, 2);
+  check_against_cpu(b);
+}
+
 TEST_CASE("reductions of short and long rows") {
   check_against_cpu(
       16,
