@@ -26,10 +26,12 @@ constexpr std::array kKindRules{
     KindRule{"indexing", "@(index*|*scatter*|gather|embedding*|masked*|nonzero)"},
     KindRule{"data movement",
              "@(*copy*|*clone*|cat|concat*|stack|*pad*|*transpose*|*reshape|*slice*|*view|repeat*|flip|roll|move*|"
-             "full*|arange|scalartensor|*shuffle|upload|download)"},
-    KindRule{"elementwise",
-             "@(add|sub*|rsub|mul*|div|pow|neg*|abs|exp*|log*|*sqrt|*square*|recip*|sin*|cos*|tan*|erf|sigmoid|*elu|"
-             "hard*|clamp|where|m??imum|floor*|ceil*|round|sign|bitwise*|eq|ne|[lg][te]|*elementwise*)"},
+             "full*|empty*|arange|scalartensor|*shuffle|upload|download)"},
+    KindRule{
+        "elementwise",
+        "@(add|sub*|rsub|mul*|div|pow|neg*|abs|exp*|log*|*sqrt|*square*|recip*|?(a)@(sin|cos|tan)*|erf|sigmoid|*elu|"
+        "hard*|clamp|where|m??imum|floor*|ceil*|round|trunc|fmod|remainder|isnan|isinf|sign|bitwise*|eq|ne|[lg][te]|*"
+        "elementwise*)"},
 };
 
 }  // namespace
@@ -39,10 +41,14 @@ std::string_view without_namespace(std::string_view name) {
   return colons == std::string_view::npos ? name : name.substr(colons + 2);
 }
 
-std::string operator_stem(std::string_view name) {
+std::string_view bare_name(std::string_view name) {
   name = without_namespace(name);
   name = name.substr(0, name.rfind('.'));
-  name = name.substr(name.rfind('.') + 1);
+  return name.substr(name.rfind('.') + 1);
+}
+
+std::string operator_stem(std::string_view name) {
+  name = bare_name(name);
   std::string stem;
   for (const unsigned char letter : name.substr(0, name.find('('))) {
     if (std::isalnum(letter) != 0) stem += static_cast<char>(std::tolower(letter));

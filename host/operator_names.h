@@ -9,6 +9,9 @@ namespace bpte {
 // "add.out" for "aten::add.out".
 std::string_view without_namespace(std::string_view name);
 
+// "add" for "aten::add.out" and "aten.add.Tensor".
+std::string_view bare_name(std::string_view name);
+
 // "maxpool2dwithindices" for "aten::max_pool2d_with_indices.out", "aten.max_pool2d_with_indices.default" and so on.
 std::string operator_stem(std::string_view name);
 

@@ -160,8 +160,9 @@ class Writer final : public EtdumpWriter {
                                                      Offset<flatbuffers::Vector<uint8_t>>(note.o), start, end)));
   }
 
+  // The Inspector cannot list a block without events.
   void close_block() {
-    if (!open_) return;
+    if (events_.empty()) return open_.reset();
     const auto events = builder_.CreateVector(events_);
     blocks_.push_back(etdp::CreateBlock(builder_, put(open_->name), open_->case_index, events));
     events_.clear();

@@ -130,10 +130,10 @@ function caseList() {
   ];
   const columns = [
     ["Status", (row) => [make(`b.${tone(row.status)}`, row.status), note(expectation(row))]],
-    ["Bundle", (row) => row.path],
+    ["Bundle", (row) => row.path, "path"],
     ["Case", (row) => row.title],
     ["ms", (row) => digits(row.latency_ms?.median), "number"],
-    ["Message", message],
+    ["Message", message, "message"],
   ];
   const textOf = (row) => [row.status, row.path, row.title, row.message].join(" ");
   return make("section", make("h2", "Cases"), filtered(columns, rows, textOf, (row) => row.status, STATUSES));
@@ -215,7 +215,7 @@ function profileBody(profile) {
 
 function profileSection(profile, position) {
   const title = make("b", `${profile.path}: ${profile.method} case ${profile.case}`);
-  return make("section", make("h2", ""), foldable(title, () => profileBody(profile), position < OPEN_AT_FIRST));
+  return make("section.profile", foldable(title, () => profileBody(profile), position < OPEN_AT_FIRST));
 }
 
 function summary() {

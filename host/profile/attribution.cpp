@@ -30,7 +30,9 @@ class Attribution {
     for (size_t i = 0; i < record.nodes.size(); ++i) {
       by_handle_[record.nodes[i].handle].push_back(i);
       kinds_.push_back(operator_kind(record.nodes[i].name));
+      stems_.push_back(operator_stem(record.nodes[i].name));
     }
+    for (const auto& [instruction, handles] : record.handles) by_instruction_[instruction] = nodes_with(handles);
   }
 
   void check(const Outline& outline) const {
@@ -57,7 +59,7 @@ class Attribution {
   void check(const OperatorRow& row) const {
     const TraceSite& site = row.site;
     if (!site.is_inside_delegate() || !is_heavy(row.kind) || site.flops == 0) return;
-    const Nodes covered = nodes_of(site.instruction);
+    const Nodes& covered = nodes_of(site.instruction);
     const bool may_hold_products = std::ranges::any_of(covered, [&](size_t i) { return kinds_[i] == "attention"; });
     verify(covered.empty() || may_hold_products || !candidates_for(row).empty(),
            "the delegate at instruction {} has a {} with {} results, and the record has none there", site.instruction,
@@ -96,19 +98,20 @@ class Attribution {
     return {nodes.begin(), nodes.end()};
   }
 
-  Nodes nodes_of(int32_t instruction) const {
-    const auto found = record_.handles.find(instruction);
-    return found != record_.handles.end() ? nodes_with(found->second) : Nodes{};
+  const Nodes& nodes_of(int32_t instruction) const {
+    static const Nodes kNone;
+    const auto found = by_instruction_.find(instruction);
+    return found != by_instruction_.end() ? found->second : kNone;
   }
 
   std::optional<size_t> named(const Nodes& nodes, std::string_view name) const {
     const std::string stem = operator_stem(name);
-    const auto found = std::ranges::find(nodes, stem, [&](size_t i) { return operator_stem(record_.nodes[i].name); });
+    const auto found = std::ranges::find(nodes, stem, [&](size_t i) { return std::string_view(stems_[i]); });
     return found != nodes.end() ? std::optional(*found) : std::nullopt;
   }
 
   void check(int32_t index, const Instruction& instruction) const {
-    const Nodes nodes = nodes_of(index);
+    const Nodes& nodes = nodes_of(index);
     const bool is_control_flow = !nodes.empty() && record_.nodes[nodes[0]].name.starts_with("higher_order.");
     if (is_control_flow) return;
     const auto delegate = record_.delegates.find(index);
@@ -125,7 +128,7 @@ class Attribution {
   }
 
   std::optional<size_t> own_node(const TraceSite& site) const {
-    const Nodes nodes = nodes_of(site.instruction);
+    const Nodes& nodes = nodes_of(site.instruction);
     return nodes.empty() ? std::nullopt : std::optional(named(nodes, site.name).value_or(nodes[0]));
   }
 
@@ -146,7 +149,7 @@ class Attribution {
       const RecordedNode& node = record_.nodes[i];
       const int64_t elements = row.site.output_elements;
       return (elements > 0 && node.output_elements.value_or(elements) != elements) ||
-             (by_kind ? kinds_[i] != row.kind : operator_stem(node.name) != stem);
+             (by_kind ? kinds_[i] != row.kind : stems_[i] != stem);
     });
     return nodes;
   }
@@ -192,7 +195,9 @@ class Attribution {
 
   const MethodRecord& record_;
   std::map<int64_t, Nodes> by_handle_;
+  std::map<int32_t, Nodes> by_instruction_;
   std::vector<std::string_view> kinds_;
+  std::vector<std::string> stems_;
 };
 
 }  // namespace

@@ -20,6 +20,23 @@ Number number_in(const std::string& text) {
   return number;
 }
 
+// Python writes Infinity, -Infinity and NaN, which JSON lacks. They become zeros, as no such argument is read here.
+Json parse_python_json(std::string text) {
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (in_string && text[at] == '\\') {
+      ++at;
+    } else if (text[at] == '"') {
+      in_string = !in_string;
+    } else if (!in_string && (text[at] == 'I' || text[at] == 'N')) {
+      const std::string_view word = text[at] == 'I' ? "Infinity" : "NaN";
+      if (text.compare(at, word.size(), word) == 0)
+        text.replace(at, word.size(), fmt::format("{:<{}}", 0, word.size()));
+    }
+  }
+  return Json::parse(text);
+}
+
 const Json& member(const Json& object, const std::string& key) {
   static const Json kAbsent;
   const auto found = object.find(key);
@@ -108,7 +125,7 @@ MethodRecord read_method(const ZipArchive& archive, const std::string& method) {
   if (!program && method == "forward") program = archive.read("edge_dialect_exported_program");
   verify(program && all_handles.contains(method), "it has no graph of the method '{}'", method);
 
-  MethodRecord record{read_nodes(Json::parse(*program).at("graph_module").at("graph"))};
+  MethodRecord record{read_nodes(parse_python_json(std::move(*program)).at("graph_module").at("graph"))};
   for (const auto& entry : all_handles[method].items()) {
     record.handles[number_in<int32_t>(entry.key())] = handles_in(entry.value());
   }

@@ -19,6 +19,8 @@ constexpr double kWidestTrustedSpread = 0.10;
 constexpr double kLargestTrustedDrift = 0.05;
 // XNNPACK truncates each time to whole microseconds, which would overstate the rate of anything shorter.
 constexpr double kShortestRatedMilliseconds = 0.005;
+constexpr double kMeanTruncationMilliseconds = 0.0005;
+constexpr double kLargestUnremarkedShare = 0.05;
 
 double interquartile_range(std::span<const double> sorted) { return quantile(sorted, 0.75) - quantile(sorted, 0.25); }
 
@@ -160,7 +162,8 @@ void ProfileBuilder::fill(Profile& profile, Tally& tally) const {
   profile.overhead = estimate(tally.overheads).median;
   for (auto& [key, row] : tally.rows) {
     row.times.resize(tally.totals.size());
-    OperatorRow result{row.site, kind_of(row.site), estimate(row.times), static_cast<double>(row.calls) / executions};
+    OperatorRow result{row.site, kind_of(row.site), estimate(std::move(row.times)),
+                       static_cast<double>(row.calls) / executions};
     if (row.site.kind != Kind::kDelegateOperator || result.time.median >= kShortestRatedMilliseconds) {
       result.gflops = rate(row.flops / executions, result.time.median, in_cycles_);
     }
@@ -168,6 +171,12 @@ void ProfileBuilder::fill(Profile& profile, Tally& tally) const {
   }
   std::ranges::stable_sort(profile.operators, std::greater(), [](const OperatorRow& row) { return row.time.median; });
   profile.kinds = sum_by_kind(profile.operators);
+  const auto is_truncated = [](const OperatorRow& row) { return row.site.name.starts_with("xnnpack::"); };
+  const double lost =
+      kMeanTruncationMilliseconds * static_cast<double>(std::ranges::count_if(profile.operators, is_truncated));
+  if (profile.share_of(lost) > kLargestUnremarkedShare) {
+    profile.notes.emplace_back("XNNPACK times its operators in whole microseconds; the rest counts to the call itself");
+  }
 }
 
 std::vector<Profile> ProfileBuilder::finish() {

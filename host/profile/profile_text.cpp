@@ -125,7 +125,7 @@ class Page {
     if (site.node >= 0) at += fmt::format("/{}", site.node);
     for (const TraceSite::Fused& fused : site.fused) {
       at += fmt::format("+{}", fused.id);
-      name += " + " + operator_stem(fused.name);
+      name.append(" + ").append(bare_name(fused.name));
     }
     if (site.kind == TraceSite::Kind::kDelegateCall) name += " itself";
     if (site.kind == TraceSite::Kind::kGpuDispatch) name += " (GPU)";

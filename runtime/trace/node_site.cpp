@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "runtime/graph/operator.h"
+
 namespace bpte {
 namespace {
 
@@ -23,7 +25,10 @@ std::string shapes_of(const Graph& graph, std::span<const ValueId> ids) {
 }
 
 int64_t multiply_adds(const Graph& graph, const Node& node) {
-  const auto is = [&](std::string_view base) { return node.name.starts_with(fmt::format("aten::{}.", base)); };
+  if (node.op == nullptr) return 0;
+  const auto is = [name = node.op->name](std::string_view base) {
+    return name.starts_with(fmt::format("aten::{}.", base)) || name == fmt::format("bpte::fused_{}", base);
+  };
   const auto input = [&](int i) -> const Value& { return graph.values[node.inputs[i]]; };
   if (node.outputs.empty() || node.inputs.size() < 2) return 0;
   const int64_t results = graph.values[node.outputs[0]].tensor.numel();
