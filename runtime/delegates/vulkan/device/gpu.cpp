@@ -17,8 +17,9 @@ const PhysicalGpu& choose(std::string_view choice) {
   std::string all;
   for (size_t i = 0; i < gpus.size(); ++i) {
     const std::string& name = gpus[i].info.name;
-    const bool is_named = choice.empty() || !std::ranges::search(name, choice, same_letter).empty();
-    if (is_number ? choice == std::to_string(i) : is_named) return gpus[i];
+    const bool is_named =
+        std::search(name.begin(), name.end(), choice.begin(), choice.end(), same_letter) != name.end();
+    if (choice.empty() || (is_number ? choice == std::to_string(i) : is_named)) return gpus[i];
     all += fmt::format("{}{} is {}", i == 0 ? "" : ", ", i, name);
   }
   fail(Fault::kRefused, "there is no GPU '{}': {}", choice, all);
