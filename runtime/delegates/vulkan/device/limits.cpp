@@ -8,7 +8,8 @@ namespace bpte::vulkan {
 Limits limits_of(const PhysicalGpu& gpu, bool baseline) {
   VkPhysicalDeviceProperties properties;
   vkGetPhysicalDeviceProperties(gpu.handle, &properties);
-  const bool is_lavapipe = properties.vendorID == VK_VENDOR_ID_MESA && properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  const bool is_lavapipe =
+      properties.vendorID == VK_VENDOR_ID_MESA && properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   Limits limits;
   // It leaves every loop, without a word, once a thread has taken this many steps.
   if (is_lavapipe) limits.loop_steps = 65535;
