@@ -13,7 +13,8 @@ using Json = nlohmann::ordered_json;
 Json sparse(std::initializer_list<std::pair<const char*, Json>> members) {
   Json json = Json::object();
   for (const auto& [key, value] : members) {
-    if (!value.empty() && value != "") json[key] = value;
+    const bool is_blank = value.is_string() ? value.get_ref<const std::string&>().empty() : value.empty();
+    if (!is_blank) json[key] = value;
   }
   return json;
 }

@@ -59,6 +59,7 @@ TEST_CASE("a daemon that hangs up or contradicts itself never yields a pass") {
   check_distrusted({passing(0, 7)}, "not running");
   check_distrusted({CaseEnd{}, ending(1)}, "did not run");
   check_distrusted({ending(0, Status::kPass)}, "apart from its cases");
+  check_distrusted({TraceChunk{}, passing(0), ending(1)}, "not asked for");
   check_distrusted({Welcome{}}, "out of turn");
   check_distrusted({Refusal{"too busy"}}, "refused: too busy");
   CHECK(ScriptedRun({ending(0)}, kOneTask).report.exit_status() == 1);

@@ -21,13 +21,27 @@ Submit full_submit() {
           .name = "a\xff.bpte",
           .contents = kData,
           .data = {{4, "w.ptd"}},
-          .plan = {"native", {{"f*", ""}, {1, 2}, {}}, {{{{}, {}, {5}}, settings}, {}}, {"b"}, 6, 2, true, true, false},
+          .plan = {"native",
+                   "1",
+                   {{"f*", ""}, {1, 2}, {}},
+                   {{{{}, {}, {5}}, settings}, {}},
+                   {"b"},
+                   6,
+                   2,
+                   true,
+                   true,
+                   false,
+                   TraceLevel::kOutputs,
+                   4,
+                   1.5,
+                   true},
           .alone = true,
           .resume = {8, {{{1, 2, StatePolicy::kCarry}, {Status::kCrash, "died"}}}}};
 }
 
 CaseEnd full_case() {
   const Sample sample{{int64_t{1} << 40, 2}, "nan", "1"};
+  const std::vector<uint64_t> bins(ErrorPicture::kBins, 3);
   return {9,
           {"forward",
            1,
@@ -37,7 +51,7 @@ CaseEnd full_case() {
            Latency{2, 1, 3},
            5,
            4,
-           {{1, 10, 3, {sample}, sample, {1, 2, 3, 4, 5, 6}, 0.5}},
+           {{1, 10, 3, {sample}, sample, {1, 2, 3, 4, 5, 6}, 0.5, ErrorPicture{bins, bins, 5, 2, {0, 100}}}},
            {"warned"},
            {"aten::median.out"},
            {"a GPU"}}};
