@@ -67,14 +67,16 @@ def llama_config(folder: Path) -> Any:
     return config
 
 
-@torch.no_grad()
 def main() -> None:
+    torch.set_grad_enabled(False)
     with tempfile.TemporaryDirectory() as scratch:
         config = llama_config(Path(scratch))
         program = export_llama_lib._export_llama(config).export_program
         eager = export_llama_lib._prepare_for_llama_export(config).model
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
-    chat = tokenizer.apply_chat_template([{"role": "user", "content": PROMPT}], add_generation_prompt=True, tokenize=False)
+    chat = tokenizer.apply_chat_template(
+        [{"role": "user", "content": PROMPT}], add_generation_prompt=True, tokenize=False
+    )
     tokens, position, cases = tokenizer(chat, return_tensors="pt").input_ids, 0, []
     for _ in range(1 + DECODE_STEPS):
         start = torch.tensor([position])

@@ -95,7 +95,7 @@ void verify_bundle_size(uint64_t size) {
   verify(size <= kLargestBundleBytes, "the file has {} bytes, and no bundle can reach 2 GiB", size);
 }
 
-Bundle::Bundle(Bytes file) : root_(verified_root(file)), program_(bytes_of(root_->program())) {
+Bundle::Bundle(Bytes file) : file_(file), root_(verified_root(file)), program_(bytes_of(root_->program())) {
   verify(root_->version() == kVersion, "the bundle's version {} is {} than {}, which this bpte reads", root_->version(),
          root_->version() > kVersion ? "newer" : "older", kVersion);
   verify(!program_.empty(), "the bundle holds no program");

@@ -32,12 +32,14 @@ class Bundle {
   // Checks the container and every value of every case. Throws Error.
   explicit Bundle(Bytes file);
 
+  Bytes file() const { return file_; }
   Bytes program() const { return program_; }
   const std::vector<Suite>& suites() const { return suites_; }
   // The tensors point into the file.
   TestCase read_case(uint32_t suite, uint32_t index) const;
 
  private:
+  Bytes file_;
   const bundle_file::Root* root_;
   Bytes program_;
   std::vector<Suite> suites_;

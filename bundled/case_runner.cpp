@@ -6,11 +6,13 @@
 
 namespace bpte {
 
-void run_case(Method& method, const TestCase& test, const RunRequest& request, CaseResult& result) {
+void run_case(LoadedProgram& program, Method& method, const TestCase& test, const RunRequest& request,
+              CaseResult& result) {
   const RunPlan& plan = request.plan;
   Tracer* tracer = request.tracer;
   const bool restores = plan.warm_up + plan.repeat > 1 && method.info().has_state;
   const State start = restores ? method.save_state() : State{};
+  program.select_case(result.index);
   Pacer pacer(plan);
   const uint64_t began = Tracer::now();
   for (uint32_t round = 0; !pacer.is_done(); ++round) {
@@ -22,8 +24,9 @@ void run_case(Method& method, const TestCase& test, const RunRequest& request, C
     }
     const uint64_t before = Tracer::now();
     const std::span<const Argument> outputs = method.execute(test.inputs);
-    const uint64_t after = Tracer::now();
-    pacer.record(static_cast<double>(after - before) / 1e6, static_cast<double>(after - began) / 1e9);
+    const uint64_t now = Tracer::now();
+    const uint64_t after = before + program.reported_nanoseconds().value_or(now - before);
+    pacer.record(static_cast<double>(after - before) / 1e6, static_cast<double>(now - began) / 1e9);
     ++result.executions;
     if (request.observer != nullptr) request.observer->enter(-1, {});
     if (tracer != nullptr) tracer->span(Tracer::kExecute, before, after);

@@ -7,6 +7,7 @@ namespace bpte {
 
 // Executes the case as the plan says, each time from the method's present state, and judges every execution. Fills in
 // `result`, whose method and index say which case it is. The engine's exceptions pass through.
-void run_case(Method& method, const TestCase& test, const RunRequest& request, CaseResult& result);
+void run_case(LoadedProgram& program, Method& method, const TestCase& test, const RunRequest& request,
+              CaseResult& result);
 
 }  // namespace bpte

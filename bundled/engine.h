@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -14,6 +15,11 @@ class LoadedProgram {
  public:
   virtual ~LoadedProgram() = default;
   virtual std::unique_ptr<Method> load_method(std::string_view name) = 0;
+
+  // These two are for an engine that hands the whole bundle to another program: which case the next executions are
+  // of, and how long that program says the last one took.
+  virtual void select_case(uint32_t /*index*/) {}
+  virtual std::optional<uint64_t> reported_nanoseconds() const { return std::nullopt; }
 };
 
 // Something that can run programs. It reports faults by throwing Error, and never judges outputs.

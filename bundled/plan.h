@@ -69,8 +69,8 @@ inline constexpr uint32_t kMostThreads = 1024;
 inline constexpr double kDefaultSecondsPerExecution = 600;
 
 struct RunPlan {
-  std::string engine = "native";
-  std::string gpu;  // As GpuOptions::choice.
+  std::string engine;  // Empty leaves the choice to the daemon.
+  std::string gpu;     // As GpuOptions::choice.
   Selector filter;
   std::vector<Rule> rules;                // Later ones win.
   std::vector<std::string> method_order;  // Under `shared`, these run first.

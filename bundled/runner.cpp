@@ -163,7 +163,7 @@ class BundleRun {
     }
     const auto failure = attempt({run.suite, static_cast<int32_t>(index), policy}, {run.name, index}, [&] {
       if (info.has_state && policy == StatePolicy::kFresh) run.method->reset_state();
-      run_case(*run.method, bundle_.read_case(run.suite, index), request_, result);
+      run_case(*program_, *run.method, bundle_.read_case(run.suite, index), request_, result);
     });
     if (failure) result.verdict = *failure;
     return result;

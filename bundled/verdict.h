@@ -2,8 +2,9 @@
 
 #include <array>
 #include <cstdint>
-#include <exception>
+
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,11 @@ struct Verdict {
   std::string message;
 
   bool operator==(const Verdict&) const = default;
+};
+
+// A program that an engine started has died.
+struct RunnerCrash : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 // What an exception from a bundle or an engine means for the case that it ended.

@@ -3,11 +3,14 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_program(FLATC flatc HINTS /usr/bin REQUIRED)
 
-# Builds every .cpp under the current folder, but for main.cpp, into the library bpte_NAME. Each FOLDER/x.fbs
-# becomes the header "x_generated.h".
+# Builds every .cpp under the current folder into the library bpte_NAME, but for main.cpp and the subfolders named
+# after NAME. Each FOLDER/x.fbs becomes the header "x_generated.h".
 function(bpte_component name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  foreach(subfolder IN LISTS ARGN)
+    list(FILTER sources EXCLUDE REGEX "/${name}/${subfolder}/")
+  endforeach()
   file(GLOB_RECURSE schemas CONFIGURE_DEPENDS *.fbs)
   set(generated "${PROJECT_BINARY_DIR}/generated")
   foreach(schema IN LISTS schemas)

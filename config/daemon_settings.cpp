@@ -1,8 +1,59 @@
 #include "config/daemon_settings.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "config/table_reader.h"
 
 namespace bpte {
+namespace {
+
+bool is_built_in(std::string_view engine) { return engine == "native" || engine == "executorch"; }
+
+// A program without a slash is looked for on the PATH.
+std::vector<std::string> command_of(TableReader& table, std::string_view key) {
+  std::vector<std::string> words = table.texts(key).value_or(std::vector<std::string>());
+  if (table.has(key) && (words.empty() || words[0].empty())) table.reject(key, "needs a program");
+  if (!words.empty() && words[0].find('/') != std::string::npos) words[0] = table.resolve(words[0]);
+  return words;
+}
+
+void check_placeholders(const TableReader& table, const std::vector<std::string>& command) {
+  for (const std::string& word : command) {
+    try {
+      static_cast<void>(fmt::format(fmt::runtime(word), fmt::arg("bundle", ""), fmt::arg("data", ""),
+                                    fmt::arg("method", ""), fmt::arg("case", 0), fmt::arg("folder", ""),
+                                    fmt::arg("etdump", ""), fmt::arg("debug_buffer", "")));
+    } catch (const fmt::format_error&) {
+      table.reject("command", fmt::format("has '{}'; the placeholders are {{bundle}}, {{data}}, {{method}}, {{case}}, "
+                                          "{{folder}}, {{etdump}} and {{debug_buffer}}",
+                                          word));
+    }
+  }
+  if (std::ranges::none_of(command,
+                           [](const std::string& word) { return word.find("{bundle}") != std::string::npos; })) {
+    table.reject("command", "must be a list of words, one of them with {bundle}");
+  }
+}
+
+EngineSettings read_engine(TableReader& table) {
+  EngineSettings engine{table.text("name").value_or(""), command_of(table, "worker")};
+  if (engine.name.empty()) table.reject("name", "is needed");
+  if (engine.name == "executorch") {
+    for (const std::string& library : table.texts("libraries").value_or(std::vector<std::string>()))
+      engine.libraries.push_back(table.resolve(library));
+  }
+  if (!is_built_in(engine.name)) {
+    engine.command = command_of(table, "command");
+    check_placeholders(table, engine.command);
+    engine.ticks_per_second = table.number("ticks_per_second", false).value_or(engine.ticks_per_second);
+  }
+  table.finish();
+  return engine;
+}
+
+}  // namespace
 
 DaemonSettings read_daemon_settings(const std::string& path) {
   constexpr std::string_view kLocalPrefix = "unix:";
@@ -18,6 +69,17 @@ DaemonSettings read_daemon_settings(const std::string& path) {
   result.workers = table.integer("workers", 1, kMostWorkers).value_or(result.workers);
   result.max_connections = table.integer("max_connections", 1, 1 << 16).value_or(result.max_connections);
   result.memory_limit_mb = table.integer("memory_limit_mb", 1, 1 << 30).value_or(result.memory_limit_mb);
+  const auto is_defined = [&](const std::string& name) {
+    return std::ranges::count(result.engines, name, &EngineSettings::name) != 0;
+  };
+  for (TableReader& entry : table.tables("engines")) {
+    EngineSettings engine = read_engine(entry);
+    if (is_defined(engine.name)) entry.reject("name", "is that of an earlier engine");
+    result.engines.push_back(std::move(engine));
+  }
+  result.engine = table.text("engine").value_or("");
+  if (table.has("engine") && !is_built_in(result.engine) && !is_defined(result.engine))
+    table.reject("engine", "names no engine");
   table.finish();
   return result;
 }

@@ -2,10 +2,20 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace bpte {
 
 inline constexpr uint32_t kMostWorkers = 1024;
+
+// Changes one of the two built-in engines, or defines an external one.
+struct EngineSettings {
+  std::string name;
+  std::vector<std::string> worker;     // The worker's program, after any launcher; empty for the usual one.
+  std::vector<std::string> libraries;  // For `executorch`.
+  std::vector<std::string> command;    // For an external engine, with placeholders.
+  double ticks_per_second = 1e9;       // Of the times in an external engine's ETDumps.
+};
 
 struct DaemonSettings {
   std::string listen;
@@ -15,6 +25,8 @@ struct DaemonSettings {
   uint32_t workers = 0;                 // 0 means one for each core.
   uint32_t max_connections = 256;
   uint64_t memory_limit_mb = 0;  // For one method's memory plan; 0 means the device's memory.
+  std::string engine;            // If set, the only one that clients may use.
+  std::vector<EngineSettings> engines;
 };
 
 // Paths in the file count from its folder. Throws std::runtime_error, naming the file and the line.

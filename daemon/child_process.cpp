@@ -11,24 +11,27 @@
 
 namespace bpte {
 
-ChildProcess::ChildProcess(const std::string& executable, std::vector<std::string> arguments, const Descriptor& input) {
+ChildProcess::ChildProcess(std::vector<std::string> words, const Descriptor& input, const Options& options)
+    : own_group_(options.own_group) {
   std::vector<char*> pointers;
-  pointers.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  if (options.output != nullptr) posix_spawn_file_actions_adddup2(&actions, options.output->get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  if (!options.folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, options.folder.c_str());
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  const int error = posix_spawn(&id_, executable.c_str(), &actions, &attributes, pointers.data(), environ);
+  if (own_group_) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const int error = posix_spawnp(&id_, pointers[0], &actions, &attributes, pointers.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  require(error == 0, "cannot start {}: {}", executable, std::strerror(error));
+  require(error == 0, "cannot start {}: {}", words[0], std::strerror(error));
 }
 
 ChildProcess::~ChildProcess() {
@@ -38,19 +41,24 @@ ChildProcess::~ChildProcess() {
 }
 
 void ChildProcess::kill() const {
-  if (id_ != 0) ::kill(id_, SIGKILL);
+  if (id_ != 0) ::kill(own_group_ ? -id_ : id_, SIGKILL);
 }
 
 std::string ChildProcess::reap() {
   kill();
+  return wait().text;
+}
+
+ChildProcess::Ending ChildProcess::wait() {
   int status = 0;
   const pid_t id = std::exchange(id_, 0);
-  if (TEMP_FAILURE_RETRY(waitpid(id, &status, 0)) != id) return "died";
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  if (TEMP_FAILURE_RETRY(waitpid(id, &status, 0)) != id) return {false, true, "died"};
+  if (!WIFSIGNALED(status)) return {status == 0, false, fmt::format("exited with status {}", WEXITSTATUS(status))};
   const int signal = WTERMSIG(status);
   const char* abbreviation = sigabbrev_np(signal);
-  return fmt::format("died of SIG{} ({})", abbreviation != nullptr ? abbreviation : "RT",
-                     signal == SIGKILL ? "killed, perhaps for want of memory" : strsignal(signal));
+  return {false, true,
+          fmt::format("died of SIG{} ({})", abbreviation != nullptr ? abbreviation : "RT",
+                      signal == SIGKILL ? "killed, perhaps for want of memory" : strsignal(signal))};
 }
 
 }  // namespace bpte

@@ -12,8 +12,8 @@ constexpr uint64_t kLargeBundleBytes = uint64_t{2} << 20;
 
 }  // namespace
 
-Scheduler::Scheduler(EventLoop& loop, uint32_t workers, const WorkerOptions& options)
-    : loop_(loop), cores_(usable_cores()), watch_(loop) {
+Scheduler::Scheduler(EventLoop& loop, uint32_t workers, Engines engines)
+    : loop_(loop), engines_(std::move(engines)), cores_(usable_cores()), watch_(loop) {
   const Worker::Events events{.on_room = [this] { schedule_soon(); },
                               .on_return =
                                   [this](JobPointer job) {
@@ -21,11 +21,16 @@ Scheduler::Scheduler(EventLoop& loop, uint32_t workers, const WorkerOptions& opt
                                     line.push_front(std::move(job));
                                   }};
   workers_.resize(workers > 0 ? workers : cores_);
-  for (auto& worker : workers_) worker = std::make_unique<Worker>(loop, options, events);
+  for (auto& worker : workers_) worker = std::make_unique<Worker>(loop, engines_, events);
 }
 
 void Scheduler::submit(JobPointer job) {
   RunPlan& plan = job->request.plan;
+  try {
+    plan.engine = engines_.choose(plan.engine);
+  } catch (const std::exception& exception) {
+    return job->owner->job_ended(*job, verdict_of(exception));
+  }
   const bool large = job->bytes >= kLargeBundleBytes;
   // A lone small bundle takes all the cores if they are free, but does not hold up other clients to get them.
   const bool has_device = job->request.alone && lines_.empty() && is_idle();

@@ -13,10 +13,10 @@ namespace bpte {
 // gets all of it. Owners take turns.
 class Scheduler {
  public:
-  Scheduler(EventLoop& loop, uint32_t workers, const WorkerOptions& options);
+  Scheduler(EventLoop& loop, uint32_t workers, Engines engines);
 
   // Starts a worker ahead of the first job. Throws Error.
-  void warm_up() { workers_.front()->start(); }
+  void warm_up() { workers_.front()->start(engines_.usual()); }
   size_t worker_count() const { return workers_.size(); }
 
   void submit(JobPointer job);
@@ -38,6 +38,7 @@ class Scheduler {
   void check_deadlines();
 
   EventLoop& loop_;
+  const Engines engines_;
   const uint32_t cores_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::list<Line> lines_;  // None is empty, and the first has the turn.

@@ -8,7 +8,7 @@
 namespace bpte {
 
 Server::Server(EventLoop& loop, const DaemonSettings& settings, Log log, const std::string& executable)
-    : scheduler_(loop, settings.workers, {executable, static_cast<size_t>(settings.memory_limit_mb << 20)}),
+    : scheduler_(loop, settings.workers, Engines(settings, executable)),
       context_{loop, scheduler_, describe_device(settings.label), settings.upload_dir, std::move(log)},
       most_connections_(settings.max_connections) {
   // If it were inherited as ignored, how a worker died would be lost.

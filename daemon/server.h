@@ -16,7 +16,7 @@ class Server {
  public:
   // Of the settings, `listen` and `key_file` are the caller's to act on. `executable` is the bpte that workers run.
   Server(EventLoop& loop, const DaemonSettings& settings, Log log = {},
-         const std::string& executable = WorkerOptions{}.executable);
+         const std::string& executable = "/proc/self/exe");
 
   // Returns the address with its real port. Throws Error.
   Address listen(const Address& address, const std::optional<Key>& key);

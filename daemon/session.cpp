@@ -109,7 +109,7 @@ bool Session::is_congested() const { return channel_->backlog() > kCongestedByte
 
 void Session::job_ended(const Job& job, const Verdict& verdict) {
   const uint32_t cases = job.request.resume.reported;
-  channel_->send(JobEnd{job.id, verdict, cases, job.request.plan.threads, job.hardware});
+  channel_->send(JobEnd{job.id, verdict, cases, job.request.plan.threads, job.hardware, job.request.plan.engine});
   if (context_.log) {
     context_.log(fmt::format("{}: {}: {}, cases: {}", peer_, job.request.name,
                              name_of(std::max(job.worst, verdict.status)), cases));

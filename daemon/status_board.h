@@ -37,9 +37,9 @@ struct StatusBoard {
   int32_t instruction;  // -1 outside any.
   uint32_t name_size;
   std::array<char, 96> name;
-  // The error of a step after which the worker ended itself.
+  bool gave_up;  // The worker ended itself, and its last words are the step's error.
   uint32_t last_words_size;
-  std::array<char, 512> last_words;
+  std::array<char, 600> last_words;  // Otherwise the engine's latest log lines.
   TraceRing trace;
 };
 

@@ -1,8 +1,8 @@
 #include "daemon/worker.h"
 
 #include <algorithm>
+#include <filesystem>
 
-#include "daemon/worker_main.h"
 #include "runtime/core/error.h"
 #include "transport/local_socket.h"
 
@@ -33,20 +33,25 @@ std::string whereabouts(const StatusBoard& board) {
 
 }  // namespace
 
-Worker::Worker(EventLoop& loop, WorkerOptions options, Events events)
-    : loop_(loop), options_(std::move(options)), events_(std::move(events)) {}
+Worker::Worker(EventLoop& loop, const Engines& engines, Events events)
+    : loop_(loop), engines_(engines), events_(std::move(events)) {}
 
 Worker::~Worker() { stop(); }
 
-void Worker::start() {
-  if (process_) return;
+void Worker::start(const std::string& engine) {
+  if (process_ && engine == engine_) return;
+  stop();
+  engine_ = engine;
+  if (const std::string parent = engines_.parent_folder(engine); !parent.empty()) {
+    std::string folder = std::filesystem::absolute(parent) / "bpte-XXXXXX";
+    require_system(mkdtemp(folder.data()) != nullptr, "cannot make a folder for the runner");
+    folder_ = folder;
+  }
   const SharedDescriptor board_file = std::make_shared<Descriptor>(create_board_file());
   board_ = map_board(*board_file);
   std::pair<Descriptor, Descriptor> ends = make_socket_pair();
   std::shared_ptr<Channel> channel = make_local_channel(loop_, std::move(ends.first));
-  process_.emplace(options_.executable,
-                   std::vector<std::string>{"bpte", kWorkerCommand, std::to_string(options_.memory_limit)},
-                   ends.second);
+  process_.emplace(engines_.worker_command(engine, folder_), ends.second, ChildProcess::Options{});
   channel_ = std::move(channel);
   channel_->start({.on_message = [this](Message&& message) { handle(std::move(message)); },
                    .on_lost = [this](const std::string& /*reason*/) { recover(); }});
@@ -55,6 +60,8 @@ void Worker::start() {
 
 void Worker::stop() {
   process_.reset();
+  std::error_code ignored;
+  if (!folder_.empty()) std::filesystem::remove_all(std::exchange(folder_, {}), ignored);
   if (channel_) channel_->close();
   channel_.reset();
   missed_deadline_.reset();
@@ -66,12 +73,13 @@ void Worker::stop() {
 bool Worker::accepts(const Job& job) const {
   if (queue_.empty()) return true;
   const Job& front = *queue_.front();
-  return filling_ && front.owner == job.owner && next_sequence_ - front.request.job < StatusBoard::kTickets;
+  return filling_ && front.owner == job.owner && job.request.plan.engine == engine_ &&
+         next_sequence_ - front.request.job < StatusBoard::kTickets;
 }
 
 void Worker::assign(JobPointer job) {
   try {
-    start();
+    start(job->request.plan.engine);
   } catch (const std::exception& exception) {
     return job->owner->job_ended(*job, verdict_of(exception));
   }
@@ -159,9 +167,10 @@ bool Worker::charge(Job& job, const std::string& death, Verdict& verdict) {
   verdict = missed_deadline_ ? Verdict{Status::kTimeout, fmt::format("timed out after {:g} s", board.seconds)}
                              : Verdict{Status::kCrash, "the worker " + death};
   verdict.message += whereabouts(board);
-  if (const size_t size = std::min<size_t>(board.last_words_size, board.last_words.size()); size != 0) {
-    verdict = {Status::kError, std::string(board.last_words.data(), size)};
-  }
+  const std::string last_words(board.last_words.data(),
+                               std::min<size_t>(board.last_words_size, board.last_words.size()));
+  if (!last_words.empty()) verdict.message += ": " + last_words;
+  if (board.gave_up) verdict = {Status::kError, last_words};
   std::vector<Casualty>& casualties = job.request.resume.casualties;
   if (!board.in_step || std::ranges::find(casualties, board.step, &Casualty::step) != casualties.end()) return false;
   casualties.push_back({board.step, verdict});

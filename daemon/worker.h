@@ -6,19 +6,15 @@
 #include <string>
 
 #include "daemon/child_process.h"
+#include "daemon/engines.h"
 #include "daemon/job.h"
 #include "daemon/status_board.h"
 #include "transport/channel.h"
 
 namespace bpte {
 
-struct WorkerOptions {
-  std::string executable = "/proc/self/exe";
-  size_t memory_limit = 0;
-};
-
-// The daemon's handle on a worker process, which starts on demand and again after it dies. Its queued jobs are all of
-// one owner, so that cancelling them harms no one else.
+// The daemon's handle on a worker process, which starts on demand and again after it dies. Its queued jobs are all for
+// one engine and of one owner, so that cancelling them harms no one else.
 class Worker {
  public:
   struct Events {
@@ -26,11 +22,11 @@ class Worker {
     std::function<void(JobPointer)> on_return;  // A job is to be placed anew, ahead of those returned before.
   };
 
-  Worker(EventLoop& loop, WorkerOptions options, Events events);
+  Worker(EventLoop& loop, const Engines& engines, Events events);
   ~Worker();
 
-  // Throws Error when the process cannot be started.
-  void start();
+  // Replaces an idle process that runs another engine. Throws Error when the process cannot be started.
+  void start(const std::string& engine);
   // Ends the job with `error` when the process cannot be started.
   void assign(JobPointer job);
   bool accepts(const Job& job) const;
@@ -53,9 +49,11 @@ class Worker {
   bool charge(Job& job, const std::string& death, Verdict& verdict);
 
   EventLoop& loop_;
-  const WorkerOptions options_;
+  const Engines& engines_;
   const Events events_;
   std::optional<ChildProcess> process_;
+  std::string engine_;  // That the process runs.
+  std::string folder_;  // Of an external engine; it goes with the process.
   std::shared_ptr<Channel> channel_;
   std::shared_ptr<StatusBoard> board_;
   std::deque<JobPointer> queue_;

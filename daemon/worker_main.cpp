@@ -3,9 +3,11 @@
 #include <sys/prctl.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 
 #include "daemon/device.h"
+#include "daemon/external_engine.h"
 #include "daemon/sensors.h"
 #include "daemon/status_board.h"
 #include "runtime/core/error.h"
@@ -18,7 +20,10 @@ namespace {
 
 class WorkerLoop final : RunListener, Observer {
  public:
-  explicit WorkerLoop(size_t memory_limit) : memory_limit_(memory_limit) {}
+  WorkerLoop(const std::vector<std::string>& arguments, EngineMaker make_engine)
+      : memory_limit_(std::stoull(arguments.at(0))),
+        engine_arguments_(std::span(arguments).subspan(1)),
+        make_engine_(make_engine) {}
 
   void run() {
     while (const std::optional<Message> message = receive()) {
@@ -69,7 +74,7 @@ class WorkerLoop final : RunListener, Observer {
   }
 
   Verdict run_job(const Submit& job, std::span<const Descriptor> files) {
-    require(job.plan.engine == "native", "the daemon has no engine '{}'; it has: native", job.plan.engine);
+    if (!engine_) engine_ = make_engine_(engine_arguments_, [this](std::string_view words) { leave(words); });
     set_thread_count(static_cast<int>(job.plan.threads));
     std::vector<MappedFile> mapped;
     mapped.reserve(files.size());
@@ -79,7 +84,7 @@ class WorkerLoop final : RunListener, Observer {
     const Buffer contents(job.contents);
     const Bytes bundle = job.file != 0 ? mapped.back().bytes() : contents.bytes();
     return run_bundle({bundle, data_files, job.plan, job.resume, memory_limit_, this, tracer_ ? &*tracer_ : nullptr},
-                      *native_, *this);
+                      *engine_, *this);
   }
 
   void start_tracing(const RunPlan& plan) {
@@ -110,8 +115,13 @@ class WorkerLoop final : RunListener, Observer {
   // crash.
   void step_failed(const Verdict& verdict) override {
     if (!gpu_has_failed()) return;
-    board_->last_words_size = verdict.message.copy(board_->last_words.data(), board_->last_words.size());
+    leave(verdict.message);
+    board_->gave_up = true;
     _exit(0);
+  }
+
+  void leave(std::string_view last_words) {
+    board_->last_words_size = last_words.copy(board_->last_words.data(), board_->last_words.size());
   }
 
   // The result waits for the next step or the job's end, which follow at once, so a small bundle takes one write.
@@ -146,7 +156,9 @@ class WorkerLoop final : RunListener, Observer {
   }
 
   const size_t memory_limit_;
-  const std::unique_ptr<Engine> native_ = make_native_engine();
+  const std::span<const std::string> engine_arguments_;
+  const EngineMaker make_engine_;
+  std::unique_ptr<Engine> engine_;
   FrameReader reader_;
   DescriptorQueue files_;
   std::shared_ptr<StatusBoard> board_;
@@ -159,10 +171,25 @@ class WorkerLoop final : RunListener, Observer {
 
 }  // namespace
 
-void serve_as_worker(size_t memory_limit) {
+std::unique_ptr<Engine> make_own_engine(std::span<const std::string> arguments, const LastWords& /*last_words*/) {
+  if (arguments.size() < 3) return make_native_engine();
+  // When the daemon dies, the runner must go too.
+  std::signal(SIGHUP, [](int /*signal*/) { kill(0, SIGKILL); });
+  prctl(PR_SET_PDEATHSIG, SIGHUP);
+  return make_external_engine({arguments[0], std::stod(arguments[1]), {arguments.begin() + 2, arguments.end()}});
+}
+
+int serve_as_worker(const std::vector<std::string>& arguments, EngineMaker make_engine) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "bpte-worker");
-  WorkerLoop(memory_limit).run();
+  try {
+    require(!arguments.empty(), "only a daemon starts a worker");
+    WorkerLoop(arguments, make_engine).run();
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "bpte worker: %s\n", error.what());
+    return 2;
+  }
 }
 
 }  // namespace bpte

@@ -23,4 +23,7 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(bpte main.cpp)
 target_link_libraries(bpte PRIVATE bpte_host)
+if(TARGET bpte-executorch)
+  add_dependencies(bpte bpte-executorch)
+endif()
 set_target_properties(bpte PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

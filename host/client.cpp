@@ -25,9 +25,11 @@ void Client::add_device(std::shared_ptr<Channel> channel, const std::string& add
   const DeviceLink::Events events{
       .on_case = [this](size_t task, CaseResult&& result) { add_case(task, std::move(result)); },
       .on_end =
-          [this](size_t task, const Verdict& verdict, uint32_t threads, bool whole) {
-            report_.bundles[task].threads = threads;
-            end_task(task, verdict, whole);
+          [this](const JobEnd& end, bool whole) {
+            BundleReport& bundle = report_.bundles[end.job];
+            bundle.threads = end.threads;
+            if (!end.engine.empty()) bundle.engine = end.engine;
+            end_task(end.job, end.verdict, whole);
           },
       .on_trace = [this](size_t task, const TraceChunk& chunk) { traces_.take(task, chunk); },
       .on_room = [this] { submit_tasks(); },

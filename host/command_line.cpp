@@ -95,7 +95,8 @@ void declare_judging(Options& options, Settings& settings) {
 
 void declare_execution(Options& options, Choices& choices) {
   RunPlan& plan = choices.plan;
-  options.text("--engine", "NAME", choices.engine, "What runs the programs (native)");
+  options.text("--engine", "NAME", choices.engine,
+               "What runs the programs: native, executorch or one from the daemon's settings");
   options.text("--gpu", "N|NAME", plan.gpu, "The GPU for Vulkan blobs, by number or part of its name (0)");
   options.choice("--state", choices.settings.state, kStatePolicyNames, "What becomes of mutable buffers between cases");
   options.list("--method-order", "A,B", plan.method_order, "Under --state shared, the methods to run first")

@@ -56,7 +56,7 @@ void DeviceLink::submit(size_t number, const Task& task, bool alone) {
   try {
     prepare(task, request, flight);
   } catch (const Error& error) {
-    return events_.on_end(number, verdict_of(error), 0, true);
+    return events_.on_end({number, verdict_of(error)}, true);
   }
   bytes_in_flight_ += flight.bytes;
   flights_[number] = std::move(flight);
@@ -182,7 +182,7 @@ void DeviceLink::handle(Message&& message) {
          "the daemon passed a bundle apart from its cases");
   bytes_in_flight_ -= flight.bytes;
   flights_.erase(end->job);
-  events_.on_end(end->job, end->verdict, end->threads, true);
+  events_.on_end(*end, true);
   events_.on_room();
 }
 
@@ -194,8 +194,7 @@ void DeviceLink::lose(const std::string& reason) {
   const std::string problem =
       fmt::format("{} {}: {}", welcome_ ? "lost the connection to" : "cannot use", name, reason);
   events_.on_lost(problem);
-  for (const auto& entry : std::exchange(flights_, {}))
-    events_.on_end(entry.first, {Status::kError, problem}, 0, false);
+  for (const auto& entry : std::exchange(flights_, {})) events_.on_end({entry.first, {Status::kError, problem}}, false);
 }
 
 }  // namespace bpte

@@ -21,7 +21,7 @@ class DeviceLink {
   struct Events {
     std::function<void(size_t task, CaseResult&& result)> on_case;
     // `whole` is false when the link was lost first.
-    std::function<void(size_t task, const Verdict& verdict, uint32_t threads, bool whole)> on_end;
+    std::function<void(const JobEnd& end, bool whole)> on_end;
     std::function<void(size_t task, const TraceChunk& chunk)> on_trace;
     Callback on_room;
     std::function<void(const std::string& reason)> on_lost;

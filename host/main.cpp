@@ -22,9 +22,8 @@ void raise_descriptor_limit() {
 
 int main(int argc, char** argv) {
   try {
-    if (argc == 3 && std::string_view(argv[1]) == bpte::kWorkerCommand) {
-      bpte::serve_as_worker(std::stoull(argv[2]));
-      return 0;
+    if (argc >= 3 && std::string_view(argv[1]) == bpte::kWorkerCommand) {
+      return bpte::serve_as_worker({argv + 2, argv + argc}, bpte::make_own_engine);
     }
     // A closed pipe on standard output must not cost the run its reports.
     std::signal(SIGPIPE, SIG_IGN);

@@ -135,7 +135,7 @@ std::vector<std::string> RunReport::platforms() const {
   std::vector<std::string> result;
   for (const BundleReport& bundle : bundles) {
     if (bundle.device.empty()) continue;
-    add_once(result, bundle.engine + " on " + bundle.device);
+    add_once(result, bundle.engine.empty() ? bundle.device : bundle.engine + " on " + bundle.device);
     for (const std::string& accelerator : bundle.accelerators) add_once(result, accelerator);
   }
   return result;

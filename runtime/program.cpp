@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/core/error.h"
 #include "runtime/executor/interpreter.h"
 #include "runtime/loader/decode.h"
 
@@ -22,6 +23,7 @@ std::vector<std::string> Program::method_names() const { return parts_->file.met
 
 std::unique_ptr<Method> Program::load_method(std::string_view name) {
   DecodedMethod decoded = decode_method(parts_->file, name);
+  if (!decoded.missing.empty()) fail(Fault::kUnsupported, "the native engine lacks {}", decoded.missing);
   return make_method(std::move(decoded.graph), decoded.mutated_inputs, parts_->options,
                      parts_->options.share_state ? &parts_->shared : nullptr);
 }

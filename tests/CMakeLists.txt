@@ -44,3 +44,13 @@ endforeach()
 include(runtime/vulkan/tests.cmake)
 
 add_test(NAME layering COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")
+
+if(TARGET bpte-executorch)
+  add_executable(stock_runner stock_runner/main.cpp)
+  cmake_path(GET ExecuTorch_LIBRARY PARENT_PATH stock_libraries)
+  find_library(ETDUMP_LIBRARY NAMES executorch_etdump etdump HINTS "${stock_libraries}" REQUIRED)
+  target_link_libraries(stock_runner PRIVATE bpte_transport ExecuTorch::ExecuTorch "${ETDUMP_LIBRARY}")
+  add_library(stock_plugin MODULE stock_runner/plugin.cpp)
+  target_link_libraries(stock_plugin PRIVATE ExecuTorch::ExecuTorch)
+  add_dependencies(host_tests bpte-executorch stock_runner stock_plugin)
+endif()

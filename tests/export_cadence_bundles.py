@@ -22,7 +22,9 @@ Mode = compiler.CompileMode
 def models():
     """Yields (name, model, input shape, quantiser, mode). The fake-quantised model gives the expected outputs."""
     default = quantizer.CadenceDefaultQuantizer
-    images = nn.Sequential(nn.Conv2d(2, 4, 3, 2, 1), nn.ReLU(), nn.Conv2d(4, 4, 2, groups=4), nn.MaxPool2d(2), nn.Conv2d(4, 6, 1, groups=2))
+    images = nn.Sequential(
+        nn.Conv2d(2, 4, 3, 2, 1), nn.ReLU(), nn.Conv2d(4, 4, 2, groups=4), nn.MaxPool2d(2), nn.Conv2d(4, 6, 1, groups=2)
+    )
     signals = nn.Sequential(nn.Conv1d(3, 4, 3, 2, 2, 2), nn.Conv1d(4, 4, 3, groups=4), nn.Linear(4, 5))
     for mode in (Mode.MINIMAL, Mode.DEFAULT):
         yield f"exact_images_{mode.name.lower()}", images, (1, 2, 9, 10), default, mode
@@ -30,13 +32,38 @@ def models():
     joined = Model(lambda m, x: m.a(torch.cat([x.relu(), x + m.b(x)])[1:5]), a=nn.Linear(8, 3), b=nn.Linear(8, 8))
     yield "exact_views", joined, (3, 8), quantizer.CadenceWakeWordQuantizer, Mode.SIZE
     yield "exact_matmul", Model(lambda _, x: x @ x.transpose(1, 2)), (2, 3, 8), default, Mode.SIZE
-    yield "rounded_16bit", nn.Linear(300, 4), (2, 300), quantizer.CadenceWith16BitLinearActivationsQuantizer, Mode.DEFAULT
-    yield "rounded_norm", nn.Sequential(nn.LayerNorm(8), nn.Linear(8, 4)), (3, 8), quantizer.CadenceWithLayerNormQuantizer, Mode.DEFAULT
-    yield "rounded_softmax", nn.Sequential(nn.Linear(8, 16), nn.Softmax(-1)), (3, 8), quantizer.CadenceWithSoftmaxQuantizer, Mode.DEFAULT
+    yield (
+        "rounded_16bit",
+        nn.Linear(300, 4),
+        (2, 300),
+        quantizer.CadenceWith16BitLinearActivationsQuantizer,
+        Mode.DEFAULT,
+    )
+    yield (
+        "rounded_norm",
+        nn.Sequential(nn.LayerNorm(8), nn.Linear(8, 4)),
+        (3, 8),
+        quantizer.CadenceWithLayerNormQuantizer,
+        Mode.DEFAULT,
+    )
+    yield (
+        "rounded_softmax",
+        nn.Sequential(nn.Linear(8, 16), nn.Softmax(-1)),
+        (3, 8),
+        quantizer.CadenceWithSoftmaxQuantizer,
+        Mode.DEFAULT,
+    )
     yield "weights_only_linear", nn.Linear(8, 12), (1, 8), quantizer.CadenceW8A32MixedQuantizer, Mode.DEFAULT
     yield "weights_only_convolution", nn.Conv1d(4, 8, 3), (1, 4, 3), quantizer.CadenceW8A32MixedQuantizer, Mode.DEFAULT
-    layers = {"a": nn.Conv2d(2, 3, 3), "up": nn.ConvTranspose2d(3, 2, (3, 2), 2, 1, 1), "pool": nn.AvgPool2d(3, 2, 1), "head": nn.Linear(24, 4)}
-    floats = Model(lambda m, x: m.head(m.pool(m.up(m.a(x))).flatten(1)).softmax(-1) * torch.where(x.sum() > 0, 2.0, -1.0), **layers)
+    layers = {
+        "a": nn.Conv2d(2, 3, 3),
+        "up": nn.ConvTranspose2d(3, 2, (3, 2), 2, 1, 1),
+        "pool": nn.AvgPool2d(3, 2, 1),
+        "head": nn.Linear(24, 4),
+    }
+    floats = Model(
+        lambda m, x: m.head(m.pool(m.up(m.a(x))).flatten(1)).softmax(-1) * torch.where(x.sum() > 0, 2.0, -1.0), **layers
+    )
     for mode in (Mode.MINIMAL, Mode.SIZE):
         yield f"floats_{mode.name.lower()}", floats, (1, 2, 6, 5), None, mode
 
@@ -55,7 +82,12 @@ def export(name, model, shape, make_quantizer, mode):
     if chosen:
         graph = compiler.apply_pre_edge_transform_passes(graph, chosen)
     with tempfile.TemporaryDirectory() as scratch:
-        save(f"cadence_{name}", compiler._lower_ep_to_cadence_gen_etrecord(graph, output_dir=scratch, mode=mode), cases, expected)
+        save(
+            f"cadence_{name}",
+            compiler._lower_ep_to_cadence_gen_etrecord(graph, output_dir=scratch, mode=mode),
+            cases,
+            expected,
+        )
 
 
 def direct_calls():
@@ -82,7 +114,9 @@ def direct_calls():
             cadence.sdpa_bitwise_mask_gen(x, 0.1),
             cadence.sdpa_bitwise_causal_mask_gen(m.positions, 16),
             cadence.sdpa_bitwise_ring_mask_gen(m.positions * 5, 3, 8),
-            cadence.quantized_w8a32_gru(x[:, :1, 0], x[:, 1:2, 1, :4].clone(), m.wi, 0.01, m.wh, 0.02, m.bi, 0.005, m.bh),
+            cadence.quantized_w8a32_gru(
+                x[:, :1, 0], x[:, 1:2, 1, :4].clone(), m.wi, 0.01, m.wh, 0.02, m.bi, 0.005, m.bh
+            ),
             s,
             u[:, :3] * s @ vh,
             u @ u.t(),

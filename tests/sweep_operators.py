@@ -27,7 +27,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64".split()
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64", "complex64"]
 # Their results are random or uninitialised.
 UNCHECKABLE = re.compile("rand|empty|dropout")
 COMPOSITE = DispatchKey.CompositeImplicitAutograd
@@ -53,7 +53,9 @@ def find_row(rows, called):
     name = called.name.removeprefix("aten::")
     ignored = {"layout", "device", "pin_memory", "memory_format", "dtype"}
     essential = lambda row: [(a.name, str(a.type)) for a in parameters(row) if a.name not in ignored]  # noqa: E731
-    return next((row for row in rows.get(name, []) + rows.get(f"{name}_copy", []) if essential(row) == essential(called)), None)
+    return next(
+        (row for row in rows.get(name, []) + rows.get(f"{name}_copy", []) if essential(row) == essential(called)), None
+    )
 
 
 def snapshot(tree):
@@ -61,7 +63,9 @@ def snapshot(tree):
 
 
 def is_plain(tensor, most):
-    return tensor.layout == torch.strided and tensor.numel() <= most and str(tensor.dtype)[6:] in DTYPES + ["complex128"]
+    return (
+        tensor.layout == torch.strided and tensor.numel() <= most and str(tensor.dtype)[6:] in DTYPES + ["complex128"]
+    )
 
 
 class Recorder(TorchDispatchMode):
@@ -88,7 +92,9 @@ class Recorder(TorchDispatchMode):
     def record(self, row, function, args, kwargs):
         tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
         leaves = tree_leaves((args, kwargs))
-        if not all(is_plain(t, self.options.elements) for t in tensors) or any(isinstance(x, complex) or (isinstance(x, float) and x != x) for x in leaves):
+        if not all(is_plain(t, self.options.elements) for t in tensors) or any(
+            isinstance(x, complex) or (isinstance(x, float) and x != x) for x in leaves
+        ):
             return
         key = (row.name, row.overload_name, tensors[0].dtype if tensors else kwargs.get("dtype"))
         self.seen[key] += 1
@@ -96,7 +102,11 @@ class Recorder(TorchDispatchMode):
         if slot is not None and slot >= self.options.per_dtype:
             return
         args, kwargs = tree_map_only(torch.Tensor, lambda t: t.contiguous(), snapshot((args, kwargs)))
-        given = {a.name: a.default_value for a in parameters(row)} | dict(zip((a.name for a in function._schema.arguments), args, strict=False)) | kwargs
+        given = (
+            {a.name: a.default_value for a in parameters(row)}
+            | dict(zip((a.name for a in function._schema.arguments), args, strict=False))
+            | kwargs
+        )
         results = snapshot(tree_leaves(function(*snapshot(args), **snapshot(kwargs))))
         if results and all(isinstance(t, torch.Tensor) and is_plain(t, self.options.elements) for t in results):
             call = (row, [given[a.name] for a in parameters(row)], results)
@@ -110,7 +120,9 @@ def calls_that_opinfo_lacks(dtype):
     aten, x, image = torch.ops.aten, new(3, 5), new(2, 4, 3, 4)
     for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "fmod", "remainder", "gt", "ge", "lt", "le", "eq", "ne"):
         yield from ((getattr(aten, name).Scalar, x, number) for number in (3, -2, 0.1))
-    yield from ((shift.Tensor_Scalar, x, n) for shift in (aten.bitwise_left_shift, aten.bitwise_right_shift) for n in (2, 40))
+    yield from (
+        (shift.Tensor_Scalar, x, n) for shift in (aten.bitwise_left_shift, aten.bitwise_right_shift) for n in (2, 40)
+    )
     yield from ((aten.div.Scalar_mode, x, -2, {"rounding_mode": mode}) for mode in ("floor", "trunc", None))
     for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift", "remainder"):
         yield getattr(aten, name).Scalar_Tensor, 77, x
@@ -122,10 +134,36 @@ def calls_that_opinfo_lacks(dtype):
     yield aten.fill.Tensor, x, new()
     yield aten.slice_scatter.default, x, new(3, 2), 1, -4, None, 2
     yield aten.embedding_renorm.default, x, torch.tensor([2, 0, 2]), 1.5, 2.0
-    yield aten._native_batch_norm_legit_no_training.default, image, new(4), None, new(4), new(4).float().abs().to(dtype), 0.1, 1e-3
-    yield from ((aten._upsample_bicubic2d_aa.default, image, size, corners) for size in ([2, 3], [4, 2]) for corners in (False, True))
+    yield (
+        aten._native_batch_norm_legit_no_training.default,
+        image,
+        new(4),
+        None,
+        new(4),
+        new(4).float().abs().to(dtype),
+        0.1,
+        1e-3,
+    )
+    yield from (
+        (aten._upsample_bicubic2d_aa.default, image, size, corners)
+        for size in ([2, 3], [4, 2])
+        for corners in (False, True)
+    )
     for transposed, weights, size in ((False, new(2, 2, 2, 2), (2, 2, 2, 3)), (True, new(4, 1, 2, 2), (2, 2, 4, 5))):
-        yield aten.convolution_backward.default, new(*size), image, weights, [2], [2, 1], [1, 0], [1, 1], transposed, [0, 0], 2, [True] * 3
+        yield (
+            aten.convolution_backward.default,
+            new(*size),
+            image,
+            weights,
+            [2],
+            [2, 1],
+            [1, 0],
+            [1, 1],
+            transposed,
+            [0, 0],
+            2,
+            [True] * 3,
+        )
 
 
 def opinfo_calls(dtype):
@@ -140,8 +178,14 @@ def opinfo_calls(dtype):
 
 
 def bundled(tensor):
-    data = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.flatten()).view(torch.uint8).numpy().tobytes() if tensor.numel() else b""
-    return bundle.Value(bundle.Tensor(scalar_type_enum(tensor.dtype), list(tensor.shape), data, list(range(tensor.dim()))))
+    data = (
+        torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.flatten()).view(torch.uint8).numpy().tobytes()
+        if tensor.numel()
+        else b""
+    )
+    return bundle.Value(
+        bundle.Tensor(scalar_type_enum(tensor.dtype), list(tensor.shape), data, list(range(tensor.dim())))
+    )
 
 
 def method(name, row, arguments, results):
@@ -168,7 +212,11 @@ def method(name, row, arguments, results):
             slots = [argument(item, "Tensor" if "Tensor" in kind else "int") for item in items]
             return add(schema.OptionalTensorList(slots) if "Tensor" in kind else schema.IntList(slots))
         if "Tensor" in kind:
-            given.append(value if isinstance(value, torch.Tensor) else torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None))
+            given.append(
+                value
+                if isinstance(value, torch.Tensor)
+                else torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+            )
             inputs.append(slot(given[-1]))
             return inputs[-1]
         if isinstance(value, torch.dtype | torch.memory_format):
@@ -177,15 +225,31 @@ def method(name, row, arguments, results):
 
     slots = [argument(value, str(a.type)) for value, a in zip(arguments, parameters(row), strict=True)]
     outputs = [slot(result) for result in results]
-    returned = add(schema.TensorList(outputs)) if len(outputs) > 1 or "List" in str(row.arguments[-1].type) else outputs[0]
+    returned = (
+        add(schema.TensorList(outputs)) if len(outputs) > 1 or "List" in str(row.arguments[-1].type) else outputs[0]
+    )
     slots += [returned] * 2 if "List" in str(row.arguments[-1].type) else [*outputs, returned]
     chain = schema.Chain([], [], [schema.Instruction(schema.KernelCall(0, slots))], None)
-    plan = schema.ExecutionPlan(name, schema.ContainerMetadata("", ""), values, inputs, outputs, [chain], [schema.Operator(row.name, row.overload_name)], [], [0])
-    return plan, bundle.BundledMethodTestSuite(name, [bundle.BundledMethodTestCase(list(map(bundled, given)), list(map(bundled, results)))])
+    plan = schema.ExecutionPlan(
+        name,
+        schema.ContainerMetadata("", ""),
+        values,
+        inputs,
+        outputs,
+        [chain],
+        [schema.Operator(row.name, row.overload_name)],
+        [],
+        [0],
+    )
+    return plan, bundle.BundledMethodTestSuite(
+        name, [bundle.BundledMethodTestCase(list(map(bundled, given)), list(map(bundled, results)))]
+    )
 
 
 def write(path, calls):
-    plans, suites = zip(*(method(f"{i:03}_{str(dtype)[6:]}", *call) for i, (dtype, call) in enumerate(calls)), strict=True)
+    plans, suites = zip(
+        *(method(f"{i:03}_{str(dtype)[6:]}", *call) for i, (dtype, call) in enumerate(calls)), strict=True
+    )
     program = schema.Program(0, list(plans), [], [], [], schema.SubsegmentOffsets(0, []))
     pte = bytes(serialize_pte_binary(PTEFile(program)))
     path.write_bytes(_bundled_program_schema_to_flatbuffer(bundle.BundledProgram(2, list(suites), pte)))
@@ -200,7 +264,6 @@ def main():
     parser.add_argument("--dtypes", nargs="+", default=DTYPES)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    
 
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)

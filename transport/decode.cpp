@@ -40,7 +40,7 @@ class Decoder {
     if (const auto* m = message.body_as_Submit()) return get(m);
     if (const auto* m = message.body_as_CaseEnd()) return CaseEnd{m->job(), get(m)};
     if (const auto* m = message.body_as_JobEnd()) {
-      return JobEnd{m->job(), get(m->verdict()), m->case_count(), m->threads(), get(m->hardware())};
+      return JobEnd{m->job(), get(m->verdict()), m->case_count(), m->threads(), get(m->hardware()), get(m->engine())};
     }
     if (const auto* m = message.body_as_TraceChunk()) return TraceChunk{m->job(), view(m->data()), m->cut()};
     fail(Fault::kInvalid, "a message is of the unknown kind {}", static_cast<int>(message.body_type()));

@@ -140,7 +140,7 @@ class Encoder {
 
   Offset<wire::JobEnd> put(const JobEnd& m) {
     return wire::CreateJobEnd(builder_, m.job, put(m.verdict), m.case_count, m.threads,
-                              m.hardware ? put(*m.hardware) : 0);
+                              m.hardware ? put(*m.hardware) : 0, put(m.engine));
   }
 
   Offset<wire::TraceChunk> put(const TraceChunk& m) {

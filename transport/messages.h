@@ -87,6 +87,7 @@ struct JobEnd {
   uint32_t case_count = 0;  // The CaseEnd messages that came before.
   uint32_t threads = 0;
   std::optional<Hardware> hardware;  // The answer to a survey.
+  std::string engine;                // The one that the daemon chose.
 };
 
 // The next bytes of a job's trace, for a TraceReader.

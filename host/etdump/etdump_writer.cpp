@@ -6,8 +6,8 @@
 #include <optional>
 #include <set>
 
+#include "bundled/etdump/event_names.h"
 #include "etdump_file_generated.h"
-#include "host/etdump/event_names.h"
 #include "host/operator_names.h"
 #include "host/printable.h"
 #include "runtime/core/copy.h"

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "bundled/bundle.h"
-#include "host/etdump/etdump_reader.h"
+#include "bundled/etdump/etdump_reader.h"
 #include "host/profile/attribution.h"
 #include "host/profile/profile_builder.h"
 #include "host/profile/timeline.h"

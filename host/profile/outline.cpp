@@ -1,6 +1,6 @@
 #include "host/profile/outline.h"
 
-#include "host/etdump/event_names.h"
+#include "bundled/etdump/event_names.h"
 #include "host/profile/stack_trace.h"
 #include "program_file_generated.h"
 #include "program_stacks_generated.h"

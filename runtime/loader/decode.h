@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "runtime/graph/graph.h"
@@ -11,6 +13,12 @@ struct DecodedMethod {
   Graph graph;
   // See MethodInfo.
   size_t mutated_inputs = 0;
+  // The operators and backends that it needs and we lack, as a list for a message. The graph leaves their nodes out.
+  std::string missing;
+  // All that it calls, and what each instruction calls.
+  std::set<std::string> operators;
+  std::set<std::string> backends;
+  std::vector<std::string> instructions;
 };
 
 // Checks every index, size and argument kind, and resolves operators and backends.

@@ -16,8 +16,8 @@ namespace {
 // Turns a method's instructions into nodes.
 class ChainDecoder {
  public:
-  ChainDecoder(const ProgramFile& file, const pte::Method& method, Graph& graph)
-      : file_(file), method_(method), graph_(graph) {}
+  ChainDecoder(const ProgramFile& file, const pte::Method& method, DecodedMethod& decoded)
+      : file_(file), method_(method), decoded_(decoded), graph_(decoded.graph) {}
 
   void decode() {
     graph_.inputs = slots(method_.inputs());
@@ -29,6 +29,7 @@ class ChainDecoder {
     for (const pte::Instruction* instruction : instructions) {
       Node node{.origin = static_cast<int32_t>(first_node.size())};
       first_node.push_back(static_cast<int32_t>(graph_.nodes.size()));
+      decoded_.instructions.emplace_back();
       try {
         add_instruction(*instruction, node);
       } catch (const Error& error) {
@@ -36,8 +37,7 @@ class ChainDecoder {
         missing_.insert(error.what());
       }
     }
-    if (!missing_.empty())
-      fail(Fault::kUnsupported, "the native engine lacks {}", fmt::to_string(fmt::join(missing_, ", ")));
+    decoded_.missing = fmt::to_string(fmt::join(missing_, ", "));
 
     first_node.push_back(static_cast<int32_t>(graph_.nodes.size()));
     for (Node& node : graph_.nodes) {
@@ -74,6 +74,7 @@ class ChainDecoder {
     const pte::OperatorName* name = flat::item_at(method_.operators(), call.operator_index(), "operator");
     node.name = flat::text(name->name());
     if (!flat::text(name->overload()).empty()) node.name.append(".").append(flat::text(name->overload()));
+    decoded_.operators.insert(decoded_.instructions.back() = node.name);
     node.op = find_operator(node.name);
     if (node.op == nullptr || node.op->has(kInternal)) fail(Fault::kUnsupported, "operator {}", node.name);
 
@@ -119,6 +120,7 @@ class ChainDecoder {
     const pte::Delegate* delegate = flat::item_at(method_.delegates(), call.delegate_index(), "delegate");
     node.kind = Node::Kind::kDelegate;
     node.name = flat::text(delegate->backend());
+    decoded_.backends.insert(decoded_.instructions.back() = node.name);
     const Bytes blob = file_.blob(*delegate);
     // Our backends keep their own workspace, so scratch ranges are only checked.
     for (const pte::Scratch* scratch : flat::items(call.scratch())) {
@@ -174,6 +176,7 @@ class ChainDecoder {
 
   const ProgramFile& file_;
   const pte::Method& method_;
+  DecodedMethod& decoded_;
   Graph& graph_;
   std::set<std::string> missing_;
 };
@@ -239,7 +242,7 @@ DecodedMethod decode_method(const ProgramFile& file, std::string_view name) {
   const pte::Method& method = file.method(name);
   DecodedMethod decoded;
   decode_values(file, method, decoded.graph);
-  ChainDecoder(file, method, decoded.graph).decode();
+  ChainDecoder(file, method, decoded).decode();
   verify_writes(decoded.graph);
   decoded.mutated_inputs = count_mutated_inputs(method, decoded.graph);
   return decoded;

@@ -21,6 +21,21 @@ TEST_CASE("the sample daemon settings are read, with paths from their folder") {
   CHECK(settings.workers == 4);
   CHECK(settings.max_connections == 64);
   CHECK(settings.memory_limit_mb == 2048);
+  REQUIRE(settings.engines.size() == 4);
+  CHECK(settings.engines[0].libraries == std::vector<std::string>{"config/lib/libmy_operators.so"});
+  CHECK(settings.engines[1].command[0] == "/opt/executorch/example_runner");
+  CHECK(settings.engines[3].command[0] == "xt-run");
+  CHECK(settings.engines[3].ticks_per_second == 600e6);
+}
+
+TEST_CASE("an engine's settings are checked") {
+  const auto engine = [](const std::string& keys) { return complaint(read_daemon_settings, "[[engines]]\n" + keys); };
+  CHECK_CONTAINS(engine("command = ['a', '{bundle}']"), "'name' is needed");
+  CHECK_CONTAINS(engine("name = 'a'\ncommand = ['a']"), "one of them with {bundle}");
+  CHECK_CONTAINS(engine("name = 'a'\ncommand = ['a', '{bundle}', '{cas}']"), "x.toml:3: 'command' has '{cas}'");
+  CHECK_CONTAINS(engine("name = 'native'\ncommand = ['a', '{bundle}']"), "'command' is an unknown key");
+  CHECK_CONTAINS(engine("name = 'native'\n[[engines]]\nname = 'native'"), "is that of an earlier engine");
+  CHECK_CONTAINS(complaint(read_daemon_settings, "engine = 'dsp'"), "'engine' names no engine");
 }
 
 TEST_CASE("the sample suite settings are read in order") {

@@ -43,7 +43,8 @@ class Sampler {
     };
     if (interpolation_ == kCubic) {
       for (const T step : {-1, 0, 1, 2})
-        add(padded(std::floor(x) + step), cubic_weight(step - rounded(x - std::floor(x)), -0.75, [&](double v) { return rounded(static_cast<T>(v)); }));
+        add(padded(std::floor(x) + step), cubic_weight(step - rounded(x - std::floor(x)), -0.75,
+                                                       [&](double v) { return rounded(static_cast<T>(v)); }));
     } else if (const T inside = padded(x); interpolation_ == kNearest) {
       add(std::nearbyint(inside), 1);
     } else {

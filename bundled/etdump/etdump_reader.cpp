@@ -1,12 +1,14 @@
-#include "host/etdump/etdump_reader.h"
+#include "bundled/etdump/etdump_reader.h"
 
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
 
+#include "bundled/etdump/event_names.h"
+#include "bundled/etdump/event_sites.h"
 #include "etdump_file_generated.h"
-#include "host/etdump/event_names.h"
+
 #include "runtime/loader/flatbuffer_access.h"
 #include "runtime/trace/records.h"
 
@@ -31,33 +33,6 @@ const etdp::Dump& verified_dump(Bytes file) {
 
 std::string_view text_of(const flatbuffers::String* text) { return flat::text(text).substr(0, records::kLongestText); }
 
-// The string after `"key": ` in the JSON that the stock Vulkan backend labels a dispatch with.
-std::string_view json_member(std::string_view json, std::string_view key) {
-  const size_t at = json.find(fmt::format("\"{}\"", key));
-  const size_t open = at == std::string_view::npos ? at : json.find('"', at + key.size() + 2);
-  if (open == std::string_view::npos) return {};
-  return json.substr(open + 1, json.find('"', open + 1) - open - 1);
-}
-
-// Nothing for the stock Vulkan backend's phases, which overlap its dispatches.
-std::optional<TraceSite> delegate_site(const etdp::Span& span) {
-  TraceSite site{.kind = Kind::kDelegateOperator, .instruction = span.instruction(), .node = span.delegate_node()};
-  const std::string_view label = text_of(span.delegate_label());
-  const Bytes note_bytes = flat::bytes(span.delegate_note());
-  const std::string_view note(reinterpret_cast<const char*>(note_bytes.data()), note_bytes.size());
-  if (label.starts_with("ETVK_")) return std::nullopt;
-  site.implementation = label;
-  site.name = label.empty() ? fmt::format("node {}", site.node) : label.substr(0, label.rfind(" #"));
-  if (note.starts_with(etdp::kGpuNotePrefix)) {
-    site.kind = Kind::kGpuDispatch;
-    site.name = note.substr(etdp::kGpuNotePrefix.size(), records::kLongestText);
-  } else if (const std::string_view shader = json_member(label, "kernel_name"); !shader.empty()) {
-    site.kind = Kind::kGpuDispatch;
-    site.name = json_member(label, "name").empty() ? shader : json_member(label, "name");
-  }
-  return site;
-}
-
 bool is_execution(const etdp::Block& block) {
   return std::any_of(flat::items(block.events()).begin(), flat::items(block.events()).end(), [](const auto* event) {
     const auto* span = event->span();
@@ -70,7 +45,11 @@ bool is_execution(const etdp::Block& block) {
 class SiteFinder {
  public:
   std::optional<TraceSite> site_of(const etdp::Span& span) {
-    if (span.delegate_node() != -1 || !text_of(span.delegate_label()).empty()) return delegate_site(span);
+    if (span.delegate_node() != -1 || !text_of(span.delegate_label()).empty()) {
+      const Bytes note = flat::bytes(span.delegate_note());
+      return etdp::site_of_delegate_event(span.instruction(), span.delegate_node(), text_of(span.delegate_label()),
+                                          {reinterpret_cast<const char*>(note.data()), note.size()});
+    }
     const std::string_view name = text_of(span.name());
     if (name.starts_with(etdp::kFusedPrefix)) {
       fused_.push_back({span.instruction(), std::string(name.substr(etdp::kFusedPrefix.size()))});
@@ -81,9 +60,9 @@ class SiteFinder {
       const std::string_view own = name.substr(0, name.find(etdp::kFusedJoint)).substr(etdp::kKernelPrefix.size());
       return TraceSite{.name = std::string(own), .instruction = span.instruction(), .fused = std::exchange(fused_, {})};
     }
-    const auto* known = std::ranges::find(etdp::kEventNames, name);
-    if (known == etdp::kEventNames.end()) return std::nullopt;
-    const auto kind = static_cast<Kind>(known - etdp::kEventNames.begin());
+    const std::optional<Kind> known = etdp::kind_of_event(name);
+    if (!known) return std::nullopt;
+    const Kind kind = *known;
     // An OPERATOR_CALL stands for the operator only where that has no event of its own.
     if (std::exchange(has_kernel_, false) && kind == Kind::kKernel) return std::nullopt;
     return TraceSite{kind, std::string(name), kind >= Kind::kKernel ? span.instruction() : -1};
@@ -100,7 +79,37 @@ uint64_t end_of(const etdp::Span& span) {
   return span.end() + (uint64_t{1} << 32);  // A 32-bit counter wrapped round.
 }
 
+// The stock runtime logs a tensor's memory as it lies, with its strides.
+Tensor logged_tensor(const etdp::Tensor& logged, Bytes debug_buffer, std::vector<Buffer>& storage) {
+  const std::vector<int64_t> sizes = flat::wide_items(logged.sizes());
+  const std::vector<int64_t> strides = flat::wide_items(logged.strides());
+  Tensor tensor{dtype_from_file(logged.dtype()), {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}};
+  const size_t size = checked_byte_count(tensor.dtype, tensor.sizes);
+  verify(sizes.size() == strides.size() && tensor.is_dense(), "an output in the ETDump has strides {} for shape {}",
+         tensor.strides, tensor.sizes);
+  tensor.data =
+      storage
+          .emplace_back(size != 0 ? checked_slice(debug_buffer, logged.offset(), size, "an output in the debug buffer")
+                                  : Bytes())
+          .data();
+  return tensor;
+}
+
 }  // namespace
+
+std::vector<Argument> read_etdump_outputs(Bytes file, Bytes debug_buffer, std::vector<Buffer>& storage) {
+  for (const etdp::Block* block : flat::items(verified_dump(file).blocks())) {
+    std::vector<Argument> outputs;
+    for (const etdp::Event* event : flat::items(block->events())) {
+      const etdp::Value* value = event->logged() != nullptr ? event->logged()->value() : nullptr;
+      if (value == nullptr || value->is_output() == nullptr || !value->is_output()->value()) continue;
+      outputs.push_back(value->tensor() != nullptr ? Argument(logged_tensor(*value->tensor(), debug_buffer, storage))
+                                                   : Argument());
+    }
+    if (!outputs.empty()) return outputs;
+  }
+  fail(Fault::kRefused, "the ETDump holds no outputs; the runner must be told to log them");
+}
 
 void read_etdump(Bytes file, const std::string& method, std::span<TraceVisitor* const> visitors) {
   const auto& blocks = flat::items(verified_dump(file).blocks());

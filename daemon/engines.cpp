@@ -1,0 +1,66 @@
+#include "daemon/engines.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "daemon/worker_main.h"
+#include "runtime/core/error.h"
+
+namespace bpte {
+
+Engines::Engines(const DaemonSettings& settings, std::string executable)
+    : settings_(settings),
+      executable_(std::move(executable)),
+      usual_(settings.engine.empty() ? "native" : settings.engine) {
+  for (const char* name : {"native", "executorch"}) {
+    if (find(name) == nullptr) settings_.engines.push_back({name});
+  }
+}
+
+const EngineSettings* Engines::find(const std::string& engine) const {
+  const auto found = std::ranges::find(settings_.engines, engine, &EngineSettings::name);
+  return found != settings_.engines.end() ? &*found : nullptr;
+}
+
+std::string Engines::stock_worker() const {
+  std::error_code ignored;
+  return std::filesystem::canonical(executable_, ignored).replace_filename("bpte-executorch");
+}
+
+std::string Engines::choose(const std::string& wanted) const {
+  const std::string& name = wanted.empty() ? usual_ : wanted;
+  require(settings_.engine.empty() || name == usual_, "the daemon's settings pin the engine to '{}', not '{}'", usual_,
+          name);
+  const EngineSettings* engine = find(name);
+  if (engine == nullptr) {
+    std::string names;
+    for (const EngineSettings& known : settings_.engines) names += (names.empty() ? "" : ", ") + known.name;
+    fail(Fault::kRefused, "the daemon has no engine '{}'; it has: {}", name, names);
+  }
+  if (name == "executorch" && engine->worker.empty() && !std::filesystem::exists(stock_worker())) {
+    fail(Fault::kRefused,
+         "this engine needs bpte-executorch beside the daemon's bpte: run scripts/build where pip can "
+         "get the executorch package, or with ExecuTorch_ROOT set to your own build");
+  }
+  return name;
+}
+
+std::string Engines::parent_folder(const std::string& engine) const {
+  return find(engine)->command.empty() ? "" : settings_.upload_dir;
+}
+
+std::vector<std::string> Engines::worker_command(const std::string& engine, const std::string& folder) const {
+  const EngineSettings& settings = *find(engine);
+  const bool is_stock = engine == "executorch";
+  std::vector<std::string> words = settings.worker;
+  if (words.empty()) words = {is_stock ? stock_worker() : executable_};
+  if (!is_stock) words.emplace_back(kWorkerCommand);
+  words.push_back(std::to_string(settings_.memory_limit_mb << 20));
+  words.insert(words.end(), settings.libraries.begin(), settings.libraries.end());
+  if (!settings.command.empty()) words.insert(words.end(), {folder, fmt::format("{}", settings.ticks_per_second)});
+  words.insert(words.end(), settings.command.begin(), settings.command.end());
+  return words;
+}
+
+}  // namespace bpte

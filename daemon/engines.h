@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/daemon_settings.h"
+
+namespace bpte {
+
+// The daemon's engines, and how to start a worker for each. A client can only pick one by name.
+class Engines {
+ public:
+  // `executable` is this bpte. The stock engine's worker lies beside it.
+  Engines(const DaemonSettings& settings, std::string executable);
+
+  // The engine for a request that names `wanted`, which may be empty. Throws Error if it cannot be had.
+  std::string choose(const std::string& wanted) const;
+  const std::string& usual() const { return usual_; }
+
+  // An external engine's worker needs a folder for its runner's files, made inside this one. Empty for the others.
+  std::string parent_folder(const std::string& engine) const;
+  std::vector<std::string> worker_command(const std::string& engine, const std::string& folder) const;
+
+ private:
+  const EngineSettings* find(const std::string& engine) const;
+  std::string stock_worker() const;
+
+  DaemonSettings settings_;
+  std::string executable_;
+  std::string usual_;
+};
+
+}  // namespace bpte

@@ -1,0 +1,6 @@
+find_package(ExecuTorch QUIET GLOBAL)
+if(ExecuTorch_FOUND)
+  add_executable(bpte-executorch main.cpp stock_engine.cpp stock_method.cpp stock_tracer.cpp stock_values.cpp)
+  target_link_libraries(bpte-executorch PRIVATE bpte_daemon ExecuTorch::ExecuTorch ${CMAKE_DL_LIBS})
+  set_target_properties(bpte-executorch PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+endif()
