@@ -157,7 +157,7 @@ class BundleRun {
     result.accelerators = info.accelerators;
     if (info.has_state) result.state = policy;
     if (info.has_state && !state_lost_by_.empty()) {
-      result.verdict = {Status::kError,
+      result.verdict = {status_without_state_,
                         fmt::format("not run: it needs the state that was lost when {}", state_lost_by_)};
       return result;
     }
@@ -181,6 +181,7 @@ class BundleRun {
       CaseResult result = try_case(run, index, policy);
       if (carries && is_abortive(result) && state_lost_by_.empty()) {
         state_lost_by_ = fmt::format("{} case {} ended in {}", run.name, index, name_of(result.verdict.status));
+        status_without_state_ = result.verdict.status == Status::kUnsupported ? Status::kUnsupported : Status::kError;
         if (role != Role::kJudged) state_lost_by_ += ": " + result.verdict.message;
       }
       if (role == Role::kJudged) sink(std::move(result));
@@ -253,6 +254,7 @@ class BundleRun {
   std::unique_ptr<LoadedProgram> program_;
   std::vector<MethodRun> runs_;
   std::string state_lost_by_;
+  Status status_without_state_ = Status::kError;
 };
 
 }  // namespace

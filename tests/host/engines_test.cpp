@@ -123,7 +123,10 @@ TEST_SUITE("with the stock runtime" * doctest::skip(lacks_stock_runtime())) {
                                           bundle_path("external_weights")});
     CHECK(case_statuses(run.bundles[0]) == "pass mismatch pass unsupported unsupported unsupported");
     CHECK_CONTAINS(run.output, "[2] is 6, expected 6.25");
-    CHECK(run.statuses == "unsupported pass pass unsupported unsupported");
+    CHECK(run.statuses == "unsupported pass unsupported unsupported unsupported");
+    CHECK(
+        daemon.run("vendor", {bundle_path("state_fresh"), bundle_path("state_carried"), "--state", "fresh"}).statuses ==
+        "pass mismatch");
 
     const Run first_only = Daemon(stock_runner("'--dump_outputs=true'")).run("vendor", {kWrong, "--method", "double"});
     CHECK(case_statuses(first_only.bundles[0]) == "pass unsupported unsupported");
