@@ -29,6 +29,7 @@ class VulkanDelegate final : public Delegate {
       : call_(call), workspace_(workspace) {
     copy_graph(*call.node().body);
     running_.fuses = options.rewrite;
+    running_.traced = options.tracer != nullptr;
     check_ports();
     divide(options.gpu);
     for (ValueId id = 0; id < std::ssize(values()); ++id) {
@@ -59,6 +60,12 @@ class VulkanDelegate final : public Delegate {
       }
     }
     for (int k = 0; k < call_.output_count(); ++k) give_output(graph().outputs[k], call_.output_value(k));
+  }
+
+  void trace(Tracer& tracer) override {
+    for (Step& step : steps_) {
+      if (auto* segment = std::get_if<Segment>(&step)) segment->trace(tracer, call_.node().origin);
+    }
   }
 
   size_t state_size() const override {

@@ -55,7 +55,8 @@ class Hazards {
 
 }  // namespace
 
-Recording::Recording(Workspace& workspace, const Encoder& encoder) : gpu_(workspace.gpu()), alarms_(encoder.alarms) {
+Recording::Recording(Workspace& workspace, const Encoder& encoder, const Graph* traced)
+    : gpu_(workspace.gpu()), alarms_(encoder.alarms) {
   std::vector<const Dispatch*> dispatches;
   for (const Dispatch& dispatch : encoder.dispatches) {
     if (dispatch.groups != 0) dispatches.push_back(&dispatch);
@@ -63,6 +64,7 @@ Recording::Recording(Workspace& workspace, const Encoder& encoder) : gpu_(worksp
   place(workspace, encoder, dispatches);
   if (dispatches.empty()) return;
   make_descriptor_pool(dispatches.size());
+  if (traced != nullptr) trace_.emplace(gpu_, *traced, dispatches);
   commands_.emplace(gpu_, [&](VkCommandBuffer commands) { record(commands, dispatches); });
 }
 
@@ -138,6 +140,7 @@ VkDescriptorSet Recording::make_descriptors(const Dispatch& dispatch) {
 void Recording::record(VkCommandBuffer commands, std::span<const Dispatch* const> dispatches) {
   Hazards hazards;
   VkPipeline bound = VK_NULL_HANDLE;
+  if (trace_) trace_->record_timestamp(commands);
   for (const Dispatch* dispatch : dispatches) {
     std::array<Region, kBindingCount> regions;
     std::ranges::transform(dispatch->bindings, regions.begin(), [&](const Binding& each) { return region_of(each); });
@@ -151,6 +154,7 @@ void Recording::record(VkCommandBuffer commands, std::span<const Dispatch* const
     vkCmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, kParameterBytes, dispatch->parameters.data());
     const int64_t lines = divide_up(dispatch->groups, gpu_.limits.groups_per_dimension);
     vkCmdDispatch(commands, static_cast<uint32_t>(divide_up(dispatch->groups, lines)), static_cast<uint32_t>(lines), 1);
+    if (trace_) trace_->record_timestamp(commands);
   }
 }
 
@@ -159,9 +163,14 @@ Tensor Recording::mapped(const Tensor& shared) const {
   return Tensor::contiguous(held_as(shared.dtype), shared.sizes, region.block->mapped(region.offset));
 }
 
-void Recording::run() const {
+void Recording::trace(Tracer& tracer, int32_t instruction) {
+  if (trace_) trace_->add_spans(tracer, instruction);
+}
+
+void Recording::run() {
   for (const Alarm& alarm : alarms_) *mapped(alarm.words).as<int32_t>() = 0;
   if (commands_) commands_->run();
+  if (trace_) trace_->note_finish();
   for (const Alarm& alarm : alarms_) {
     const auto* words = mapped(alarm.words).as<const int32_t>();
     if (words[0] != 0) as_part_of(*alarm.node, [&] { alarm.raise(words[1]); });

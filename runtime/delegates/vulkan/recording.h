@@ -4,19 +4,21 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/delegates/vulkan/encoder.h"
+#include "runtime/delegates/vulkan/dispatch_trace.h"
 
 namespace bpte::vulkan {
 
 // An encoder's dispatches with their memory, descriptors and barriers, ready to run any number of times.
 class Recording {
  public:
-  Recording(Workspace& workspace, const Encoder& encoder);
+  // `traced` is the graph of the dispatches' nodes if they are to be timed, and otherwise null.
+  Recording(Workspace& workspace, const Encoder& encoder, const Graph* traced);
 
   // A shared tensor as the CPU sees it. Other recordings use the same memory when they run.
   Tensor mapped(const Tensor& shared) const;
   // Throws kRefused for an alarm.
-  void run() const;
+  void run();
+  void trace(Tracer& tracer, int32_t instruction);
 
  private:
   void place(Workspace& workspace, const Encoder& encoder, std::span<const Dispatch* const> dispatches);
@@ -35,6 +37,7 @@ class Recording {
   std::vector<Alarm> alarms_;
   std::vector<Owned<VkBufferView, &vkDestroyBufferView>> views_;
   Owned<VkDescriptorPool, &vkDestroyDescriptorPool> descriptors_;
+  std::optional<DispatchTrace> trace_;
   std::optional<Commands> commands_;
 };
 

@@ -77,7 +77,7 @@ void Segment::record() {
       assign(encoder, shared_outputs_.emplace_back(encoder.allocate(tensor.dtype, tensor.sizes, kShared)), tensor);
     }
   }
-  recording_.emplace(workspace_, encoder);
+  recording_.emplace(workspace_, encoder, running_.traced ? &running_.graph : nullptr);
 }
 
 void Segment::encode(Encoder& encoder, const Node& node) {

@@ -21,6 +21,7 @@ struct Running {
   // Its shapes are all the file's own, so one that does not fit means a damaged file.
   bool is_static;
   bool fuses;
+  bool traced;
 };
 
 // Nodes that run on the GPU in one submission. It is recorded again only when a shape or a number changes.
@@ -34,6 +35,8 @@ class Segment {
   void prepare();
   // Leaves the outputs in `on_cpu`, in memory that lasts until the next segment runs.
   void run();
+  // Gives the spans of the last run.
+  void trace(Tracer& tracer, int32_t instruction) { recording_->trace(tracer, instruction); }
 
   std::span<const ValueId> outputs() const { return outputs_; }
 
