@@ -54,3 +54,9 @@ if(TARGET bpte-executorch)
   target_link_libraries(stock_plugin PRIVATE ExecuTorch::ExecuTorch)
   add_dependencies(host_tests bpte-executorch stock_runner stock_plugin)
 endif()
+
+# The Inspector and Chromium read what bpte writes. Each is skipped, with a message, where its tool is absent.
+foreach(reader inspector browser)
+  add_test(NAME ${reader} COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/${reader}_test.py" $<TARGET_FILE:bpte>)
+  set_tests_properties(${reader} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+endforeach()
