@@ -3,7 +3,8 @@
     run.py latency PATH... [--stock] [-- BPTE_FLAG...]   each case's median time for one execution
     run.py suite PATH... [-- BPTE_FLAG...]               the wall time of one whole run
 
---stock also times `--engine executorch`, in turn with the native engine. A bundle that does not pass is not timed.
+--stock also times `--engine executorch`, in turn with the native engine. A bundle that the native engine does not pass
+ends the run, and one that the stock engine does not pass has no stock time.
 """
 
 import argparse
@@ -44,12 +45,17 @@ def latency(command: list[str], paths: list[Path], with_stock: bool) -> None:
     print("| Bundle | Case | Native, ms |" + " Stock, ms | Ratio |" * with_stock)
     print("|---" * (5 if with_stock else 3) + "|")
     for path in (file for given in paths for file in (sorted(given.rglob("*.bpte")) if given.is_dir() else [given])):
-        sides = [[*command, str(path)]] + [[*command, str(path), "--engine", "executorch"]] * with_stock
+        sides = [[*command, str(path)]]
+        stock = [*command, str(path), "--engine", "executorch"]
+        if with_stock and subprocess.run(stock, capture_output=True).returncode == 0:
+            sides.append(stock)
         repeats = [repeats_for(side) for side in sides]
         rounds = [[medians(side, repeat) for side, repeat in zip(sides, repeats, strict=True)] for _ in range(ROUNDS)]
         for case in range(len(rounds[0][0])):
             best = [min(times[side][case] for times in rounds) for side in range(len(sides))]
-            cells = [f"{milliseconds:.3f}" for milliseconds in best] + [f"{best[-1] / best[0]:.2f}"] * with_stock
+            cells = [f"{milliseconds:.3f}" for milliseconds in best]
+            if with_stock:
+                cells += [f"{best[1] / best[0]:.2f}"] if len(best) == 2 else ["does not pass", ""]
             print(f"| {path.stem} | {case} | {' | '.join(cells)} |", flush=True)
 
 
