@@ -83,7 +83,7 @@ TEST_CASE("a damaged program is refused or runs, and never crashes") {
     const Buffer file = contents_of(path);
     const Bundle bundle(file.bytes());
     const TestCase test = bundle.read_case(0, 0);
-    for (int round = 0; round < (rounds != nullptr ? std::atoi(rounds) : 300); ++round) {
+    for (int round = 0; round < (rounds != nullptr ? std::atoi(rounds) : 2000); ++round) {
       INFO(path, ", round ", round);
       std::mt19937_64 random(round);
       const Buffer damaged(bundle.program());

@@ -71,6 +71,7 @@ class Decoder {
     for (const std::string& name : missing) list += (list.empty() ? "node " : ", node ") + name;
     if (!list.empty()) throw Error(Fault::kUnsupported, list);
     bind_arguments();
+    drop_unread_nodes();
     return std::move(graph_);
   }
 
@@ -292,6 +293,19 @@ class Decoder {
              input_count + graph_.outputs.size());
       graph_.outputs.push_back(id);
     }
+  }
+
+  // The library aborts on a chain of nodes that leads to no output.
+  void drop_unread_nodes() {
+    std::vector<bool> is_read(graph_.values.size());
+    const auto mark = [&](ValueId id) { is_read[id] = true; };
+    graph_.for_each_leaf(graph_.outputs, mark);
+    for (size_t i = graph_.nodes.size(); i-- > 0;) {
+      Node& node = graph_.nodes[i];
+      if (std::ranges::none_of(node.outputs, [&](ValueId id) { return is_read[id]; })) node.outputs.clear();
+      if (!node.outputs.empty()) graph_.for_each_leaf(node.inputs, mark);
+    }
+    std::erase_if(graph_.nodes, [](const Node& node) { return node.outputs.empty(); });
   }
 
   Graph graph_;
