@@ -186,9 +186,10 @@ TEST_CASE("an upload that cannot be stored fails its job and no other") {
   CHECK(lab.client.statuses[2] == "pass pass pass");
 }
 
-TEST_CASE("the memory limit and the engine's name reach the worker") {
+TEST_CASE("the memory limit reaches the worker, and an unknown engine is refused") {
   Lab lab({.workers = 1, .memory_limit_mb = 1});
   lab.client.submit(1, "slow_second_case");
+  lab.finish(1);
   lab.client.submit(2, "state_fresh", {.engine = "dsp"});
   lab.finish(2);
   CHECK(lab.client.statuses[1] == "error error error");
