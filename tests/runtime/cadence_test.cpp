@@ -91,5 +91,20 @@ TEST_CASE("Cadence's quantisation clamps to the dtype, not to quant_min and quan
   }
 }
 
+TEST_CASE("a Cadence box becomes its first sample and the increments of each loop") {
+  Builder b;
+  b.add("cadence::roi_align_box_processor.out",
+        {b.values(kF32, {1, 5}, {0, 2, 4, 10, 10}), b.integer(2), b.integer(4), b.integer(1), b.flag(true)},
+        {b.result(kU8, 2)});
+  const Numbers bytes = b.run(true);
+  REQUIRE(bytes.size() == 80);
+  Numbers fields(22);
+  for (int at = 0; at < 22 * 29; ++at) {
+    const int bit = (static_cast<int>(bytes[at / 8]) >> (at % 8)) & 1;
+    fields[at / 29] += std::ldexp(at % 29 == 28 ? -bit : bit, at % 29 - 16);
+  }
+  CHECK(fields == Numbers{2.5, 5, 2, -6, 2, -6, -6, -6, -6, -6, -6, -6, 0, 3, -3, 3, -3, -3, -3, -3, -3, -3});
+}
+
 }  // namespace
 }  // namespace bpte::testing

@@ -104,8 +104,8 @@ void dequantize(const Tensor& to, const Tensor& from, float scale, int64_t zero_
 
 void add_cadence_operators(OperatorTable& table) {
   using namespace cadence;
-  for (const auto add :
-       {add_elementwise_rows, add_product_rows, add_window_rows, add_expansion_rows, add_sequence_rows, add_svd_rows})
+  for (const auto add : {add_elementwise_rows, add_product_rows, add_window_rows, add_expansion_rows, add_sequence_rows,
+                         add_svd_rows, add_box_rows})
     add(table);
 }
 

@@ -37,5 +37,6 @@ void add_window_rows(OperatorTable& table);
 void add_expansion_rows(OperatorTable& table);
 void add_sequence_rows(OperatorTable& table);
 void add_svd_rows(OperatorTable& table);
+void add_box_rows(OperatorTable& table);
 
 }  // namespace bpte::cadence
