@@ -42,6 +42,18 @@ std::string last_lines(const Descriptor& log) {
   return text.empty() ? "" : ": " + text;
 }
 
+// The stock runtime does not mark a number as an output, and damages the dump on a tensor of any other dtype.
+void require_loggable(std::span<const std::optional<DType>> outputs) {
+  using enum DType;
+  constexpr std::array kLoggable{kBool, kU8, kI8, kU16, kI16, kI32, kI64, kF32, kF64};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::optional<DType>& dtype = outputs[i];
+    if (!dtype || std::ranges::count(kLoggable, *dtype) == 0)
+      fail(Fault::kUnsupported, "a runner's ETDump cannot hold output {}, which is {}", i,
+           dtype ? name_of(*dtype) : "no tensor");
+  }
+}
+
 // Keeps the spans of a dump's first execution.
 class FirstExecution final : public TraceVisitor {
  public:
@@ -171,8 +183,12 @@ class ExternalProgram final : public LoadedProgram {
 // Each execution is a new process, so the only state that it can start from is the initial one.
 class ExternalMethod final : public Method {
  public:
-  ExternalMethod(ExternalProgram& program, std::string name, MethodInfo info, bool& is_fresh)
-      : program_(program), name_(std::move(name)), info_(std::move(info)), is_fresh_(is_fresh) {}
+  ExternalMethod(ExternalProgram& program, std::string name, MethodOutline outline, bool& is_fresh)
+      : program_(program),
+        name_(std::move(name)),
+        info_(std::move(outline.info)),
+        output_count_(outline.output_dtypes.size()),
+        is_fresh_(is_fresh) {}
 
   const MethodInfo& info() const override { return info_; }
 
@@ -182,6 +198,8 @@ class ExternalMethod final : public Method {
            "an external engine cannot carry state from case to case; if the cases are independent, pass --state fresh");
     }
     outputs_ = program_.run(name_);
+    require(outputs_.size() == output_count_, "the runner's ETDump holds {} outputs, and the method has {}",
+            outputs_.size(), output_count_);
     return outputs_;
   }
 
@@ -193,6 +211,7 @@ class ExternalMethod final : public Method {
   ExternalProgram& program_;
   const std::string name_;
   const MethodInfo info_;
+  const size_t output_count_;
   bool& is_fresh_;
   std::vector<Argument> outputs_;
 };
@@ -205,9 +224,9 @@ std::unique_ptr<Method> ExternalProgram::load_method(std::string_view name) {
   const bool is_plain = std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
   if (takes("{method}") && !is_plain)
     fail(Fault::kUnsupported, "an external engine takes only method names of letters, digits and '_'");
-
+  require_loggable(outline.output_dtypes);
   if (!shares_state_) is_fresh_ = true;
-  return std::make_unique<ExternalMethod>(*this, std::string(name), std::move(outline.info), is_fresh_);
+  return std::make_unique<ExternalMethod>(*this, std::string(name), std::move(outline), is_fresh_);
 }
 
 class ExternalEngine final : public Engine {

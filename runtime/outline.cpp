@@ -21,6 +21,10 @@ MethodOutline outline_method(Bytes pte, std::span<const DataFile> data_files, st
       {decoded.operators.begin(), decoded.operators.end()},
       {decoded.backends.begin(), decoded.backends.end()},
       file.method_names().front() == name};
+  for (const ValueId id : graph.outputs) {
+    const Value& output = graph.values[id];
+    outline.output_dtypes.push_back(output.is_tensor() ? std::optional(output.tensor.dtype) : std::nullopt);
+  }
   if (decoded.missing.empty()) recover_values(graph);
   const auto updates_in_place = [](const Node& node) { return !mutated_inputs(node).empty(); };
   // A Vulkan blob can hold a cache of its own.

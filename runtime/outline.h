@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "runtime/program.h"
 
 namespace bpte {
@@ -14,6 +16,8 @@ struct MethodOutline {
   std::vector<std::string> backends;
   // It is method 0 of the program.
   bool is_first = false;
+  // Empty for an output that is no tensor.
+  std::vector<std::optional<DType>> output_dtypes;
 };
 
 // Verifies the method as far as this runtime understands it. The arguments are as for Program. Throws Error.

@@ -71,6 +71,12 @@ TEST_CASE("a runner that gives no outputs never passes") {
         "error");
 }
 
+TEST_CASE("outputs that a runner's ETDump cannot hold are unsupported, not a mismatch") {
+  const Run run = Daemon(shell("exit 0")).run("vendor", {"tests/runtime_bundles/xnnpack_bf16.bpte"});
+  CHECK(run.statuses == "unsupported");
+  CHECK_CONTAINS(run.message(0), "cannot hold output 0, which is bf16");
+}
+
 TEST_CASE("a timeout ends the runner's children too") {
   const TempFolder folder;
   const Daemon daemon(shell(fmt::format("sleep 600 & echo $! >{}; wait", folder / "child")));
