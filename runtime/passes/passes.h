@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "runtime/graph/graph.h"
@@ -23,6 +24,8 @@ void fuse_epilogues(Graph& graph);
 void choose_layouts(Graph& graph);
 // Drops unread views, and marks unread outputs.
 void remove_dead_nodes(Graph& graph);
+// Removes each node that `may_go` and whose outputs only removed nodes read, or none.
+void remove_unread_nodes(Graph& graph, const std::function<bool(const Node&)>& may_go);
 // Replaces the exporter's memory plan.
 void plan_memory(Graph& graph);
 

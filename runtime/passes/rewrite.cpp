@@ -12,13 +12,12 @@ void rewrite(Graph& graph, bool allow_tuned) {
   plan_memory(graph);
 }
 
-void remove_dead_nodes(Graph& graph) {
+void remove_unread_nodes(Graph& graph, const std::function<bool(const Node&)>& may_go) {
   std::vector<int> reads = count_reads(graph);
   std::vector<Node> kept;
   kept.reserve(graph.nodes.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    // Only a node that cannot fail goes: a program whose unused part raises an error must still raise it.
-    if (node->kind == Node::Kind::kView && reads[node->outputs[0]] == 0 && !graph.is_dynamic(*node)) {
+    if (std::ranges::all_of(node->outputs, [&](ValueId id) { return reads[id] == 0; }) && may_go(*node)) {
       graph.for_each_leaf(node->inputs, [&](ValueId id) { --reads[id]; });
       continue;
     }
@@ -27,6 +26,12 @@ void remove_dead_nodes(Graph& graph) {
   }
   std::ranges::reverse(kept);
   graph.nodes = std::move(kept);
+}
+
+void remove_dead_nodes(Graph& graph) {
+  // Only a node that cannot fail goes: a program whose unused part raises an error must still raise it.
+  remove_unread_nodes(graph,
+                      [&](const Node& node) { return node.kind == Node::Kind::kView && !graph.is_dynamic(node); });
 }
 
 }  // namespace bpte

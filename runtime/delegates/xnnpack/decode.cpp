@@ -7,6 +7,7 @@
 #include "runtime/delegates/xnnpack/nodes.h"
 #include "runtime/loader/delegate_blob.h"
 #include "runtime/loader/flatbuffer_access.h"
+#include "runtime/passes/passes.h"
 #include "xnnpack_blob_generated.h"
 
 namespace bpte::xnnpack {
@@ -71,7 +72,8 @@ class Decoder {
     for (const std::string& name : missing) list += (list.empty() ? "node " : ", node ") + name;
     if (!list.empty()) throw Error(Fault::kUnsupported, list);
     bind_arguments();
-    drop_unread_nodes();
+    // The library aborts on a chain of nodes that leads to no output.
+    remove_unread_nodes(graph_, [](const Node& /*node*/) { return true; });
     return std::move(graph_);
   }
 
@@ -293,19 +295,6 @@ class Decoder {
              input_count + graph_.outputs.size());
       graph_.outputs.push_back(id);
     }
-  }
-
-  // The library aborts on a chain of nodes that leads to no output.
-  void drop_unread_nodes() {
-    std::vector<bool> is_read(graph_.values.size());
-    const auto mark = [&](ValueId id) { is_read[id] = true; };
-    graph_.for_each_leaf(graph_.outputs, mark);
-    for (size_t i = graph_.nodes.size(); i-- > 0;) {
-      Node& node = graph_.nodes[i];
-      if (std::ranges::none_of(node.outputs, [&](ValueId id) { return is_read[id]; })) node.outputs.clear();
-      if (!node.outputs.empty()) graph_.for_each_leaf(node.inputs, mark);
-    }
-    std::erase_if(graph_.nodes, [](const Node& node) { return node.outputs.empty(); });
   }
 
   Graph graph_;
